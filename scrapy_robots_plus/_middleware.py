@@ -11,11 +11,11 @@ from scrapy.http import Response
 from scrapy.utils.asyncio import call_later, is_asyncio_available
 from twisted.internet.defer import Deferred
 
-from ._crawl.gate import Parked
+from ._crawl.gate import Parked, checked_origin
 from ._crawl.pacer import TurnedBack
 from ._crawl.session import Session
 from ._policy.config import Config, SettingError
-from ._policy.origin import Origin, origin_of
+from ._policy.origin import origin_of
 from ._text.parser import RobotsPlusParser
 from ._text.printable import printable
 
@@ -69,11 +69,6 @@ class RobotsPlusMiddleware:
                 self._session.warden.pacer.park(request, origin)
             return request
         return None
-
-
-def checked_origin(request: Request) -> Origin | None:
-    """None for a request that is exempt."""
-    return None if request.meta.get("dont_obey_robotstxt") else origin_of(request.url)
 
 
 def session_of(crawler: Crawler) -> Session:

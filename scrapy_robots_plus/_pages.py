@@ -9,9 +9,10 @@ from scrapy import Request
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
+from ._crawl.gate import checked_origin
 from ._crawl.responses import rules_of
 from ._crawl.warden import fixed_agents
-from ._middleware import checked_origin, session_of
+from ._middleware import session_of
 from ._policy.config import Config
 from ._text.page import PageRules
 

@@ -13,16 +13,25 @@ from functools import partial
 from scrapy import Request
 
 from .._policy.origin import Origin, origin_of
-from .internals import Engine, NextRequest
+from .internals import Engine, NextRequest, NotNow
 from .order import Order, Place
 from .rooms import Rooms
 
 _PARKED_AT_ONCE = 50
 """Then a request takes the long way through the downloader, which lets the reactor breathe."""
+MAX_QUEUED_FETCHES = 256
+"""Then the scheduler is left alone, so that a broad crawl does not drain into the rooms."""
+MAX_WAITING = 100_000
+"""Then a spider that feeds the crawl lazily is told to wait."""
 
 
 class Parked(Exception):
     """Unwinds to the middleware, which hands the request back to the engine."""
+
+
+def checked_origin(request: Request) -> Origin | None:
+    """None for a request that is exempt."""
+    return None if request.meta.get("dont_obey_robotstxt") else origin_of(request.url)
 
 
 @dataclass(slots=True)
@@ -39,10 +48,7 @@ class _Trip:
 class Gate:
     def __init__(self, engine: Engine, rooms: Rooms, order: Order, host_concurrency: int) -> None:
         self.rooms = rooms
-        self.backlog = 0
-        """Files yet to be fetched, over what the crawl allows. While there are any, the scheduler
-        is left alone, so that a broad crawl does not drain into the rooms.
-        """
+        self.queued_fetches = 0
         self._engine = engine
         self._order = order
         self._host_concurrency = host_concurrency
@@ -51,7 +57,9 @@ class Gate:
         self._closed: set[str] = set()
         self._open: OrderedDict[str, Exception | None] = OrderedDict()
         self._turns: deque[tuple[str, Callable[[NextRequest], Request | None]]] = deque()
-        self._rooms_go_next = False
+        self._owed_to_rooms = 0
+        """Open rooms let one request out for each that leaves the scheduler, so they never grow."""
+        self._round_is_over = False
 
     def park(self, request: Request, key: str, parked: Callable[[], None]) -> None:
         """Raises `Parked`, unless the request is a direct download, which has to wait in place.
@@ -92,9 +100,9 @@ class Gate:
     def in_flight(self, host: str) -> int:
         return self._in_flight[host]
 
-    def is_busy_with(self, origin: Origin) -> bool:
-        size = self.rooms.size
-        return bool(self.in_flight(origin.host) or size(origin.url) or size(origin.host))
+    def is_busy_with(self, origin_url: str) -> bool:
+        host, size = _host_of(origin_url), self.rooms.size
+        return bool(self.in_flight(host) or size(origin_url) or size(host))
 
     # The engine's hooks.
 
@@ -103,15 +111,25 @@ class Gate:
             key, take = self._turns.popleft()
             if request := take(partial(self._release, key, turn=True)):
                 return request
-        if self._rooms_go_next:
-            self._rooms_go_next = False
-            if request := self._from_open_room(self._host_concurrency):
-                return request
-        return (
+        if self._round_is_over:
+            self._round_is_over = False
+            self._engine.wake()
+            raise NotNow
+        if self._owed_to_rooms and (request := self._from_open_room(self._host_concurrency)):
+            self._owed_to_rooms -= 1
+            return request
+        self._owed_to_rooms = 0
+        request = (
             self._from_scheduler(scheduled)
             or self._from_open_room(self._host_concurrency)
             or self._from_open_room()
         )
+        if not request and self.is_full():
+            raise NotNow
+        return request
+
+    def is_full(self) -> bool:
+        return self.queued_fetches >= MAX_QUEUED_FETCHES or self.rooms.total >= MAX_WAITING
 
     def has_waiting(self) -> bool:
         if self.rooms.shared and not self.rooms.total and not self.adopt():
@@ -136,21 +154,20 @@ class Gate:
             self._end(request)
 
     def _from_scheduler(self, scheduled: NextRequest) -> Request | None:
-        parked = 0
-        while self.backlog <= 0 and (request := scheduled()):
-            place, origin = self._order.place(request), origin_of(request.url)
-            if origin and not request.meta.get("dont_obey_robotstxt"):
-                if origin.url in self._closed and parked < _PARKED_AT_ONCE:
+        while self.queued_fetches < MAX_QUEUED_FETCHES and (request := scheduled()):
+            place = self._order.place(request)
+            self._owed_to_rooms += 1
+            if origin := checked_origin(request):
+                if origin.url in self._closed and self._owed_to_rooms <= _PARKED_AT_ONCE:
                     self.rooms.push(origin.url, place, request)
-                    parked += 1
                     continue
                 key = origin.url if origin.url in self._open else origin.host
                 if key in self._open and not self.rooms.shared:
                     # The scheduler has chosen the host; which of its requests is first, the
                     # room knows better.
                     self.rooms.push(key, place, request)
+                    self._owed_to_rooms -= 1
                     return self._release(key)
-            self._rooms_go_next = True
             return self._start(request, place)
         return None
 
@@ -159,10 +176,12 @@ class Gate:
         for _ in range(len(self._open)):
             key = next(iter(self._open))
             self._open.move_to_end(key)
-            origin = origin_of(key)
-            if busy and self._in_flight[origin.host if origin else key] >= busy:
+            if busy and self._in_flight[_host_of(key)] >= busy:
                 continue
             if request := self._release(key):
+                # Files arrive in bursts, and so would their pages. What a burst allocates lives
+                # long enough to set the garbage collector walking the whole heap.
+                self._round_is_over = True
                 return request
         return None
 
@@ -188,3 +207,8 @@ class Gate:
         self._in_flight[host] -= 1
         if not self._in_flight[host]:
             del self._in_flight[host]
+
+
+def _host_of(room: str) -> str:
+    origin = origin_of(room)
+    return origin.host if origin else room

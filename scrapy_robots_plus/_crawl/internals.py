@@ -4,11 +4,13 @@ contract that each must keep.
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractAsyncContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import scrapy
 from scrapy import Request
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
 
 ENGINE_NAMES = (
     "_slot.close",
+    "_slot.nextcall._func",
     "_slot.nextcall.schedule",
     "_slot.scheduler.__dict__",
     "downloader.active",
@@ -45,9 +48,15 @@ class UnsupportedScrapy(RuntimeError):
     pass
 
 
+class NotNow(Exception):
+    """Ends the engine's round of taking requests, with no `scheduler_empty`."""
+
+
 class Hooks(NamedTuple):
     next_request: Callable[[NextRequest], Request | None]
-    """Stands between the engine and the scheduler."""
+    """Stands between the engine and the scheduler. May raise `NotNow`."""
+    is_full: Callable[[], bool]
+    """Makes `needs_backout()` true for the spider, while the engine goes on taking requests."""
     has_waiting: Callable[[], bool]
     """Keeps the spider from going idle."""
     takes_back: Callable[[Request], bool]
@@ -82,6 +91,16 @@ class Engine:
         self._downloader: Any = self._engine.downloader
         self._spared: set[Request] = set()
         self._resends = True
+        self._in_round = False
+        sessions = (
+            getattr(h, "_session", None) for h in self._downloader.handlers._handlers.values()
+        )
+        self._connectors: list[Any] = [
+            s.connector for s in sessions if s and hasattr(s, "connector")
+        ]
+        """With no reactor, the aiohttp handler has limits and queues of its own."""
+        self._per_host = max((getattr(c, "limit_per_host", 0) for c in self._connectors), default=0)
+        self._queues: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
 
     def install(self, hooks: Hooks) -> None:
         """Wraps methods of this crawl's own objects; no class is changed."""
@@ -89,6 +108,15 @@ class Engine:
         has_pending, crawl = scheduler.has_pending_requests, self._engine.crawl
         fetch, close = self._downloader.fetch, self._slot.close
         scheduled, blocks_for = scheduler.next_request, getattr(scheduler, "idle_before_close", 0)
+        take_requests, backs_out = self._slot.nextcall._func, self._engine.needs_backout
+
+        def one_round() -> None:
+            self._in_round = True
+            try:
+                with suppress(NotNow):
+                    take_requests()
+            finally:
+                self._in_round = False
 
         def schedule(request: Request) -> None:
             if not hooks.takes_back(request):
@@ -107,13 +135,20 @@ class Engine:
                 # scrapy-redis would block on its empty queue while there is work in the rooms.
                 is_busy = self._downloader.active or hooks.has_waiting()
                 scheduler.idle_before_close = 0 if is_busy else blocks_for
-            return hooks.next_request(scheduled)
+            try:
+                return hooks.next_request(scheduled)
+            except NotNow:
+                if self._in_round:
+                    raise
+                return None
 
         scheduler.next_request = next_request
         scheduler.has_pending_requests = lambda: has_pending() or hooks.has_waiting()
         handlers.download_request_async = partial(hooks.download, handlers.download_request_async)
         self._downloader.fetch = lambda request, *args: fetch(request, *args).addBoth(left, request)
         self._engine.crawl = schedule
+        self._engine.needs_backout = lambda: backs_out() or (not self._in_round and hooks.is_full())
+        self._slot.nextcall._func = one_round
         self._slot.close = closing
 
     def wake(self) -> None:
@@ -143,13 +178,17 @@ class Engine:
             self._downloader.total_concurrency -= 1
 
     def widen_connection_pools(self, extra: int) -> None:
-        """With no reactor, the aiohttp handler caps connections at `CONCURRENT_REQUESTS` too, and
-        a slow robots.txt would take a page's. Other handlers have nothing to widen.
-        """
-        for handler in self._downloader.handlers._handlers.values():
-            connector: Any = getattr(getattr(handler, "_session", None), "connector", None)
+        """Or a slow robots.txt would take a page's connection."""
+        for connector in self._connectors:
             if getattr(connector, "_limit", 0):
                 connector._limit += extra
+
+    def connection(self, request: Request, origin: object) -> AbstractAsyncContextManager[None]:
+        """Stands in for aiohttp's queue for a host, from which no request can be turned back."""
+        if not (self._per_host and origin):
+            return nullcontext()
+        route = origin, request.meta.get("proxy")
+        return self._queues.setdefault(route, asyncio.Semaphore(self._per_host))
 
     def allow_resending(self, allowed: bool) -> None:
         """Whether the HTTP client may, by itself, send the next request again if its connection

@@ -38,7 +38,10 @@ class Judge:
     def __init__(self, context: Context, fetcher: Fetcher, backend: Any) -> None:
         self._crawler, self._config = context.crawler, context.config
         self._backend = backend
-        self.robots = Registry(context, fetcher, ROBOTS_TXT, self.read_rules, self._announce)
+        is_ours = backend is RobotsPlusParser  # another's parser may be slow, or keep state
+        self.robots = Registry(
+            context, fetcher, ROBOTS_TXT, self.read_rules, self._announce, may_reread=is_ours
+        )
         self._reservations = (
             Registry(context, fetcher, _TDMREP, lambda file: Reservations(file.body))
             if self._config.usage & RESERVED_USES

@@ -3,41 +3,27 @@
 from __future__ import annotations
 
 import math
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from time import monotonic, time
 from typing import Generic, TypeVar
 
 from scrapy import Request
-from scrapy.utils.asyncio import call_later
-from twisted.internet.defer import Deferred, DeferredSemaphore
+from twisted.internet.defer import Deferred
 
 from .._errors import RobotsUnreachable, Stopped, describe_error
 from .._policy.answers import MAX_AGE, File, ServerError, backoff, may_pass
-from .._policy.eviction import make_room
+from .._policy.entries import Entries, Entry
 from .._policy.origin import Origin
 from .._text.printable import printable
 from .context import Context
 from .fetch import Fetcher
 from .link import Lease, Taken
+from .slots import FetchSlots
 from .waits import spawn
 
 T = TypeVar("T")
-_MAX_QUEUED_FETCHES = 256
 _POLL_SECONDS = 0.1
-
-
-@dataclass(slots=True, eq=False)
-class _Entry(Generic[T]):
-    file: File | None = None
-    value: T | None = None
-    failure: Exception | None = None
-    failures: int = 0
-    retry_at: float = 0.0
-    waiters: dict[object, Callable[[], None]] | None = None
-    """Set while a load is under way."""
 
 
 class Registry(Generic[T]):
@@ -48,23 +34,24 @@ class Registry(Generic[T]):
         path: str,
         read: Callable[[File], T],
         announce: Callable[[T, Request], Awaitable[None]] | None = None,
+        *,
+        may_reread: bool = True,
     ) -> None:
         self._context = context
         self._fetcher = fetcher
         self._path = path
         self._read = read
         self._announce = announce
-        self._entries: OrderedDict[Origin, _Entry[T]] = OrderedDict()
-        limit = max(64, context.crawler.settings.getint("CONCURRENT_REQUESTS"))
-        self._slots = DeferredSemaphore(limit)
-        context.engine.widen_connection_pools(limit)
+        self._entries = Entries(
+            context.config.max_origins, context.gate.is_busy_with, read if may_reread else None
+        )
+        self._slots = FetchSlots(context)
 
     def known(self, origin: Origin, request: Request) -> T | None:
         """What is in memory. A stale file is fetched again, and serves meanwhile."""
-        entry = self._entries.get(origin)
+        entry = self._entries.get(origin.url)
         if not entry or not entry.file:
             return None
-        self._entries.move_to_end(origin)
         age = time() - entry.file.fetched_at
         if age > self._context.config.ttl:
             if age > MAX_AGE:
@@ -78,7 +65,7 @@ class Registry(Generic[T]):
         if (value := self.known(origin, request)) is not None:
             return value
         gate = self._context.gate
-        entry = self._entries.get(origin) or self._add(origin)
+        entry = self._entries.get(origin.url) or self._entries.add(origin.url)
         if not (entry.failure and self._gives_up(entry, entry.failure, request)):
             if entry.waiters is None:
                 self._start(origin, entry, request)
@@ -98,37 +85,29 @@ class Registry(Generic[T]):
             f" so {printable(request.url)} was not requested"
         ) from entry.failure
 
-    def _gives_up(self, entry: _Entry[T], failure: Exception, request: Request) -> bool:
+    def _gives_up(self, entry: Entry[T], failure: Exception, request: Request) -> bool:
         has_waited = self._context.gate.news_for(request) is failure
         return has_waited or entry.retry_at - monotonic() > self._patience_with(failure)
 
     def _patience_with(self, failure: Exception) -> float:
         return self._context.config.patience if may_pass(failure) else 0.0
 
-    def _add(self, origin: Origin) -> _Entry[T]:
-        make_room(self._entries, self._context.config.max_origins, self._in_use)
-        entry = self._entries[origin] = _Entry()
-        return entry
-
-    def _in_use(self, origin: Origin, entry: _Entry[T]) -> bool:
-        # A file that requests wait on stays, or they would fetch it for ever.
-        return entry.waiters is not None or self._context.gate.is_busy_with(origin)
-
-    def _start(self, origin: Origin, entry: _Entry[T], request: Request) -> None:
+    def _start(self, origin: Origin, entry: Entry[T], request: Request) -> None:
         entry.waiters = {}
         # A copy, since the request goes on and later middlewares write on it.
-        spawn(self._load(origin.url + self._path, entry, request.copy()))
+        spawn(self._load(origin, entry, request.copy()))
 
-    async def _load(self, url: str, entry: _Entry[T], first: Request) -> None:
-        context, started = self._context, math.inf
+    async def _load(self, origin: Origin, entry: Entry[T], first: Request) -> None:
+        context, url, started = self._context, origin.url + self._path, math.inf
         while True:
             if entry.retry_at > monotonic():
                 await context.waits.sleep(entry.retry_at - monotonic())
-            await self._take_slot()
-            started = min(started, monotonic())  # a wait for a slot uses up no patience
             try:
-                await self._try(url, entry, first)
+                async with self._slots.slot():
+                    started = min(started, monotonic())  # a wait for a slot uses up no patience
+                    await self._try(url, entry, first)
                 entry.failure, entry.failures = None, 0
+                self._entries.loaded(origin.url)
                 break
             except Stopped:
                 raise
@@ -154,7 +133,7 @@ class Registry(Generic[T]):
         for wake in waiters.values():
             wake()
 
-    async def _try(self, url: str, entry: _Entry[T], first: Request) -> None:
+    async def _try(self, url: str, entry: Entry[T], first: Request) -> None:
         """Fetch once among all the processes that share the store."""
         link, lease = self._context.link, Lease(url)
         fetched, keep_off = None, 0.0
@@ -178,22 +157,11 @@ class Registry(Generic[T]):
             await self._adopt(entry, newest, first)
         finally:
             link.settle(lease, fetched, keep_off)
-            # Through the reactor, or a queue of cached files would be one ever deeper call.
-            call_later(0, self._slots.release)
 
-    async def _adopt(self, entry: _Entry[T], file: File, first: Request) -> None:
+    async def _adopt(self, entry: Entry[T], file: File, first: Request) -> None:
         entry.value, entry.file = self._read(file), file
         if self._announce:
             await self._announce(entry.value, first)
-
-    async def _take_slot(self) -> None:
-        gate = self._context.gate
-        over = len(self._slots.waiting) >= _MAX_QUEUED_FETCHES
-        gate.backlog += over
-        try:
-            await self._context.waits.on(self._slots.acquire())
-        finally:
-            gate.backlog -= over
 
     def _is_fresh(self, file: File) -> bool:
         return time() - file.fetched_at <= min(self._context.config.ttl, MAX_AGE)
@@ -203,7 +171,7 @@ def _asked_wait(failure: Exception) -> float:
     return failure.retry_after if isinstance(failure, ServerError) else 0.0
 
 
-def _when_loaded(entry: _Entry[T], key: object, wake: Callable[[], None]) -> None:
+def _when_loaded(entry: Entry[T], key: object, wake: Callable[[], None]) -> None:
     if entry.waiters is None:
         wake()
     else:

@@ -101,6 +101,7 @@ class Session:
         engine.install(
             Hooks(
                 gate.next_request,
+                gate.is_full,
                 gate.has_waiting,
                 gate.takes_back,
                 warden.download,

@@ -62,7 +62,21 @@ class Warden:
 
     async def download(self, download: Download, request: Request) -> Response:
         """Stands after every middleware and any wait in the download slot."""
-        origin, verdict = origin_of(request.url), self._admitted.pop(request, None)
+        origin = origin_of(request.url)
+        async with self._context.engine.connection(request, origin):
+            return await self._send(download, request, origin)
+
+    def inspect(self, request: Request, origin: Origin, response: Response) -> None:
+        """Raises `RobotsForbidden` for a response that refuses a declared use."""
+        if self._signals and is_content(request) and self._config.host_policy(origin.host).obey:
+            refusal = self._signals.refusal(response, self.judge.agent_of(request))
+            if refusal:
+                self._note(request, refusal)
+                if self._config.enforce:
+                    raise refusal
+
+    async def _send(self, download: Download, request: Request, origin: Origin | None) -> Response:
+        verdict = self._admitted.pop(request, None)
         is_paced = bool(origin and verdict and await self._last_check(request, origin, verdict))
         # The HTTP client would resend on a broken connection at once, unpaced. Without that, a
         # kept connection would fail whenever the server's idle limit met the delay.
@@ -82,15 +96,6 @@ class Warden:
             if hangs_up:
                 request.headers.pop(b"Connection", None)
             self.pacer.came_back(request)
-
-    def inspect(self, request: Request, origin: Origin, response: Response) -> None:
-        """Raises `RobotsForbidden` for a response that refuses a declared use."""
-        if self._signals and is_content(request) and self._config.host_policy(origin.host).obey:
-            refusal = self._signals.refusal(response, self.judge.agent_of(request))
-            if refusal:
-                self._note(request, refusal)
-                if self._config.enforce:
-                    raise refusal
 
     async def _last_check(self, request: Request, origin: Origin, first: Verdict) -> bool:
         """The agent, the file or the host's clock may have changed since `admit`."""

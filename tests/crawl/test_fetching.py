@@ -279,16 +279,6 @@ def test_files_that_requests_wait_on_are_not_evicted(new_site, crawl):
         assert min(site.gaps) >= 0.05
 
 
-def test_fetches_in_flight_are_capped(new_site, crawl):
-    sites = [new_site().robots("", after=1) for _ in range(80)]
-    # Its wait for a slot is longer than its patience, and it still gets a second try.
-    sites[-1].route("/robots.txt", Reply(status=503), Reply(b""))
-    crawl([site.url() for site in sites], ROBOTS_PLUS_PATIENCE=0.9)
-    starts = sorted(site.hits[0].at for site in sites)
-    assert starts[64] - starts[0] >= 1
-    assert all(site.pages == ["/"] for site in sites)
-
-
 @pytest.mark.parametrize("offline", [{}, {"HTTPCACHE_IGNORE_MISSING": True}])
 def test_a_cached_crawl_replays_offline(site, crawl, cache, offline):
     site.route("/robots.txt", redirect("/r.txt"))

@@ -18,11 +18,13 @@ class Hooked(Probe):
 
     async def start(self):
         self.engine = internals.Engine(self.crawler)
-        self.waiting = False
+        self.waiting = self.full = False
 
         def next_request(scheduled):
             if request := scheduled():
                 self.notes.append("next")
+            elif self.full:
+                raise internals.NotNow
             return request
 
         async def download(real, request):
@@ -32,6 +34,7 @@ class Hooked(Probe):
         self.engine.install(
             internals.Hooks(
                 next_request,
+                lambda: self.full,
                 lambda: self.waiting,
                 lambda request: self.notes.append("crawl") or request.url.endswith("/kept"),
                 download,
@@ -79,6 +82,26 @@ class Waits(Hooked):
 def test_waiting_keeps_the_spider_open_and_wake_needs_no_heartbeat(site, crawl):
     notes = crawl(site.urls("/a"), Waits, **NO_PLUGIN).notes
     assert notes.index("closing") > 100
+
+
+class FillsUp(Hooked):
+    def parse(self, response):
+        if not self.full:
+            self.crawler.signals.connect(self.polled, signals.scheduler_empty)
+            yield response.follow("/b")
+        self.notes.append(f"backs out: {self.crawler.engine.needs_backout()}")
+        self.full = not self.full
+
+    def polled(self):
+        self.notes.append("poll")
+
+
+def test_a_full_gate_holds_the_spider_back_and_not_the_engine(site, crawl, reactor):
+    notes = crawl(site.urls("/a"), FillsUp, **NO_PLUGIN, **reactor).notes
+    while_full = notes[notes.index("backs out: False") : notes.index("backs out: True")]
+    assert site.paths == ["/a", "/b"]
+    assert "poll" not in while_full
+    assert "poll" in notes
 
 
 class Spares(Hooked):

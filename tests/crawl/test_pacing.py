@@ -10,7 +10,7 @@ from scrapy.utils.asyncio import call_later
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import Deferred, DeferredList
 
-from ..support.crawls import BUILT_IN, BY_HAND, Component, Probe, chain
+from ..support.crawls import BUILT_IN, BY_HAND, REACTORS, Component, Probe, chain
 from ..support.site import Reply, gaps, redirect
 
 DELAY = 0.1
@@ -209,6 +209,15 @@ def test_retry_after_holds_requests_already_in_the_slot(site, crawl, reactor, re
     result = crawl(site.numbered(8), **QUEUED_IN_SLOT, **reactor)
     assert site.gaps[site.pages.index("/page/0")] >= 1
     assert (len(result.got), result.failures) == (8, [])
+
+
+@pytest.mark.skipif("none" not in REACTORS, reason="this Scrapy needs a reactor")
+def test_retry_after_holds_requests_that_wait_for_a_connection(site, crawl):
+    site.route("/page/0", Reply(status=429, headers={"Retry-After": 1}, after=0.3), Reply())
+    targets = [{"url": url, "meta": {"download_slot": url}} for url in site.numbered(6)]
+    result = crawl(targets, CONCURRENT_REQUESTS_PER_DOMAIN=1, **REACTORS["none"])
+    assert site.gaps[site.pages.index("/page/0")] >= 1
+    assert len(result.got) == 6
 
 
 def test_retry_after_holds_direct_downloads(site, new_site, crawl):

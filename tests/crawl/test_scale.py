@@ -1,0 +1,112 @@
+"""Whatever grows with a crawl has a bound."""
+
+import pytest
+from scrapy import signals
+from scrapy.robotstxt import ProtegoRobotParser
+
+from scrapy_robots_plus._crawl import gate
+from scrapy_robots_plus._policy import entries
+
+from ..support.crawls import Probe, chain
+from ..support.site import Reply
+
+
+def test_slow_fetches_make_way_up_to_a_cap(new_site, crawl):
+    sites = [new_site().robots("", after=5) for _ in range(200)]
+    # Its wait for a slot is longer than its patience, and it still gets a second try.
+    sites[-1].route("/robots.txt", Reply(status=503), Reply(b""))
+    for site in sites[192:-1]:
+        site.robots("")
+    in_order = {"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}
+    crawl([site.url() for site in sites], ROBOTS_PLUS_PATIENCE=2, **in_order)
+    starts = sorted(site.hits[0].at for site in sites)
+    assert starts[192] - starts[0] >= 5
+    assert all(site.pages == ["/"] for site in sites)
+
+
+def test_hosts_that_hang_do_not_hold_up_a_new_one(new_site, crawl, reactor):
+    hanging, quick = [new_site().robots("", after=500) for _ in range(70)], new_site()
+    # Its file and its page are the only responses.
+    crawl([site.url() for site in (*hanging, quick)], CLOSESPIDER_PAGECOUNT=2, **reactor)
+    assert quick.pages == ["/"]
+    assert quick.hits[0].at - hanging[0].hits[0].at < 30  # they time out at 60
+
+
+class Small(Probe):
+    """Runs with limits that a test can reach."""
+
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        gate.MAX_WAITING, gate.MAX_QUEUED_FETCHES, entries.MAX_PARSED = 10, 2, 1
+
+
+class Lazy(Small):
+    """Throttles itself as Scrapy's docs advise, and notes how far it is ahead."""
+
+    async def start(self):
+        for number, target in enumerate(self.targets):
+            if self.crawler.engine.needs_backout():
+                await self.crawler.signals.wait_for(signals.scheduler_empty)
+            self.notes.append(number - len(self.got))
+            yield self.request(target)
+
+
+def test_a_lazy_start_stays_close_to_a_paced_host(site, crawl, reactor):
+    result = crawl(site.delay(0.02).numbered(60), Lazy, **reactor)
+    assert site.pages == [f"/page/{n}" for n in range(60)]
+    assert 9 <= max(result.notes) < 30
+
+
+class LazyWithRoom(Lazy):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        gate.MAX_WAITING = 1000
+
+
+def test_a_lazy_start_stays_close_to_the_fetches(new_site, crawl, reactor):
+    sites = [new_site().robots("", after=0.5) for _ in range(150)]
+    result = crawl([site.url() for site in sites], LazyWithRoom, **reactor)
+    assert all(site.pages == ["/"] for site in sites)
+    assert result.notes[100] < 100
+
+
+class SchedulesAtOnce(Small):
+    async def start(self):
+        self.crawler.signals.connect(self.emptied, signals.scheduler_empty)
+        for target in self.targets:
+            self.crawler.engine.crawl(self.request(target))
+        yield {}
+
+    def emptied(self):
+        self.notes.append(len(self.crawler.engine._slot.scheduler))
+
+
+def test_a_broad_crawl_does_not_drain_into_the_rooms(new_site, crawl):
+    sites = [new_site() for _ in range(200)]
+    for site in sites:
+        site.default = Reply(after=0.02)
+    targets = [url for site in sites for url in site.numbered(4)]
+    in_order = {"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}
+    result = crawl(targets, SchedulesAtOnce, **in_order)
+    assert all(len(site.pages) == 4 for site in sites)
+    assert result.stats["robots_plus/waiting_max"] < len(targets) / 2
+    assert set(result.notes) == {0}
+
+
+class CountsParses(ProtegoRobotParser):
+    @classmethod
+    def from_crawler(cls, crawler, body):
+        crawler.stats.inc_value("parses", bool(body))
+        return super().from_crawler(crawler, body)
+
+
+@pytest.mark.parametrize("backend", [{}, {"ROBOTSTXT_PARSER": CountsParses}], ids=["ours", "other"])
+def test_files_at_rest_still_rule(new_site, crawl, backend):
+    sites = [new_site().delay(0.1) for _ in range(3)]
+    urls = [site.url(f"/{n}") for n in range(3) for site in sites]
+    result = crawl([chain(*urls, sites[0].url("/private"))], Small, **backend)
+    assert result.failed == {"/private": "RobotsForbidden"}
+    assert result.stats.get("parses") == (3 if backend else None)
+    for site in sites:
+        assert site.paths == ["/robots.txt", "/0", "/1", "/2"]
+        assert min(site.gaps) >= 0.1
