@@ -1,7 +1,9 @@
 """A broad crawl at two sizes, and 100,000 requests that wait for one host."""
 
 import asyncio
+import ctypes
 import time
+from statistics import mean
 from tempfile import TemporaryDirectory
 
 from scrapy import Request
@@ -13,6 +15,7 @@ from .crawling import Fetcher, crawl, resident_bytes
 from .web import Site, Web, address, delayed
 
 WAITING = 100_000
+SMALL, LARGE = 2_000, 20_000
 # Scrapy's default queue looks at every host for every request, and by default it starts 100 tasks
 # for every response, which keeps the garbage collector walking the heap. Both would hide all else.
 BROAD = {
@@ -20,34 +23,54 @@ BROAD = {
     "CONCURRENT_REQUESTS": 64,
     "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue",
 }
+SETUPS = {
+    "ours": {},
+    "ours, JOBDIR": {},
+    "ours, 100 tasks": {"CONCURRENT_ITEMS": 100},
+    "no middleware": {"ROBOTSTXT_OBEY": False},
+    "built-in": BUILT_IN,
+}
+
+
+def broad_crawl(name, hosts):
+    bodies = [body for body in real_files().values() if b"crawl-delay" not in body.lower()]
+    slow = [number for number in range(hosts) if number % 100 < 13]
+    sites = [Site(bodies[number % len(bodies)], robots_latency=0.3) for number in range(hosts)]
+    for number in slow:
+        sites[number] = delayed(1)
+    plan = [(number, page) for number in range(hosts) for page in range(2)]
+    with TemporaryDirectory() as folder, Web(sites, keep_alive=False) as web:
+        settings = {**BROAD, **SETUPS[name], "JOBDIR": folder if "JOBDIR" in name else None}
+        if name == "built-in":
+            settings["DOWNLOAD_SLOTS"] = {address(number): {"delay": 1} for number in slow}
+        seen = crawl(web, plan, SAMPLE=True, **settings)
+    seen.ms, seen.kb = (seen.ended - seen.started) / hosts * 1e3, seen.memory / hosts / 1e3
+    seen.short_gaps = sum(gap < 1 for number in slow for gap in web.gaps(number))
+    return seen
 
 
 def broad():
-    bodies = [body for body in real_files().values() if b"crawl-delay" not in body.lower()]
     print("broad crawl, two pages a host, robots.txt after 0.3 s, 13% of hosts delayed by 1 s")
-    for name in ("built-in", "ours", "ours, JOBDIR"):
-        for hosts in (2_000, 20_000):
-            slow = [number for number in range(hosts) if number % 100 < 13]
-            sites = [
-                Site(bodies[number % len(bodies)], robots_latency=0.3) for number in range(hosts)
-            ]
-            for number in slow:
-                sites[number] = delayed(1)
-            plan = [(number, page) for number in range(hosts) for page in range(2)]
-            with TemporaryDirectory() as folder, Web(sites, keep_alive=False) as web:
-                settings = {"JOBDIR": folder} if "JOBDIR" in name else {}
-                if name == "built-in":
-                    settings = {
-                        **BUILT_IN,
-                        "DOWNLOAD_SLOTS": {address(n): {"delay": 1} for n in slow},
-                    }
-                seen = crawl(web, plan, SAMPLE=True, **BROAD, **settings)
+    for name in SETUPS:
+        # Small crawls on both sides of the large one, as a machine's speed drifts.
+        sizes = SMALL, SMALL, LARGE, SMALL, SMALL
+        runs = [(hosts, broad_crawl(name, hosts)) for hosts in sizes]
+        for size in (SMALL, LARGE):
+            same = [seen for hosts, seen in runs if hosts == size]
+            times = [seen.ms for seen in same]
             print(
-                f"{name:13}{hosts:7,} hosts: {(seen.ended - seen.started) / hosts * 1e3:.2f} ms"
-                f" and {seen.memory / hosts / 1e3:.1f} KB a host; at most {seen.fetches} fetches"
-                f" and {seen.files} open files;"
-                f" {sum(gap < 1 for number in slow for gap in web.gaps(number))} short gaps"
+                f"{name:16}{size:7,} hosts: {mean(times):.2f} ms ({min(times):.2f} to"
+                f" {max(times):.2f}) and {mean(seen.kb for seen in same):.1f} KB a host; at most"
+                f" {max(seen.fetches for seen in same)} fetches,"
+                f" {max(seen.files for seen in same)} open files"
+                f" and {max(seen.short_gaps for seen in same)} short gaps"
             )
+
+
+def held_bytes():
+    """Resident memory, less what the C library has been given back and keeps for reuse."""
+    ctypes.CDLL(None).malloc_trim(0)
+    return resident_bytes()
 
 
 class Waiter(Fetcher):
@@ -55,7 +78,7 @@ class Waiter(Fetcher):
         # What any first download loads is not the requests' memory.
         url = f"http://{address(0)}:{self.port}/"
         await self.crawler.engine.download_async(Request(url, meta={"dont_obey_robotstxt": True}))
-        stats, before = self.crawler.stats, resident_bytes()
+        stats, before = self.crawler.stats, held_bytes()
         async for request in super().start():
             yield request
         while stats.get_value("robots_plus/waiting", WAITING) < WAITING - 1:
@@ -66,7 +89,7 @@ class Waiter(Fetcher):
             await asyncio.sleep(0.5)
         cpu = time.process_time()
         await asyncio.sleep(10)
-        self.notes = resident_bytes(), before, (time.process_time() - cpu) / 10, time.monotonic()
+        self.notes = held_bytes(), before, (time.process_time() - cpu) / 10, time.monotonic()
         self.closing = asyncio.create_task(self.crawler.engine.close_spider_async())
 
 
