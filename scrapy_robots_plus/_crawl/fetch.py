@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 ROBOTS_TXT = "/robots.txt"
 HOP = "_robots_plus_hop"
 """The meta key that marks a request as one of ours."""
+SLOW_SECONDS = 1.0
+"""A fetch that takes longer stops holding up other requests."""
 _MAX_REDIRECTS = 10
 _MAX_DOWNLOADS_A_HOP = 10
 _MIN_TIMEOUT = 15.0
@@ -133,7 +135,8 @@ class Fetcher:
         self._downloads += 1
         downloading = deferred_from_coro(download(request))
         try:
-            response: Response = await self._waits.on(downloading)
+            with self._engine.spare_host_slot(request, after=SLOW_SECONDS):
+                response: Response = await self._waits.on(downloading)
         except Stopped:
             downloading.cancel()
             raise

@@ -16,19 +16,23 @@ import scrapy
 from scrapy import Request
 from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
 from scrapy.http import Response
+from scrapy.utils.asyncio import call_later
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
 
 ENGINE_NAMES = (
+    "_process_start_next",
     "_slot.close",
     "_slot.nextcall._func",
     "_slot.nextcall.schedule",
     "_slot.scheduler.__dict__",
+    "downloader._process_queue",
     "downloader.active",
     "downloader.fetch",
     "downloader.handlers._handlers",
     "downloader.handlers.download_request_async",
+    "downloader.slots",
     "downloader.total_concurrency",
 )
 CACHE_NAMES = (
@@ -91,13 +95,9 @@ class Engine:
         self._downloader: Any = self._engine.downloader
         self._spared: set[Request] = set()
         self._resends = True
-        self._in_round = False
-        sessions = (
-            getattr(h, "_session", None) for h in self._downloader.handlers._handlers.values()
-        )
-        self._connectors: list[Any] = [
-            s.connector for s in sessions if s and hasattr(s, "connector")
-        ]
+        self._handlers = self._downloader.handlers._handlers.values()
+        sessions: list[Any] = [getattr(handler, "_session", None) for handler in self._handlers]
+        self._connectors = [found.connector for found in sessions if hasattr(found, "connector")]
         """With no reactor, the aiohttp handler has limits and queues of its own."""
         self._per_host = max((getattr(c, "limit_per_host", 0) for c in self._connectors), default=0)
         self._queues: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
@@ -108,15 +108,6 @@ class Engine:
         has_pending, crawl = scheduler.has_pending_requests, self._engine.crawl
         fetch, close = self._downloader.fetch, self._slot.close
         scheduled, blocks_for = scheduler.next_request, getattr(scheduler, "idle_before_close", 0)
-        take_requests, backs_out = self._slot.nextcall._func, self._engine.needs_backout
-
-        def one_round() -> None:
-            self._in_round = True
-            try:
-                with suppress(NotNow):
-                    take_requests()
-            finally:
-                self._in_round = False
 
         def schedule(request: Request) -> None:
             if not hooks.takes_back(request):
@@ -135,21 +126,53 @@ class Engine:
                 # scrapy-redis would block on its empty queue while there is work in the rooms.
                 is_busy = self._downloader.active or hooks.has_waiting()
                 scheduler.idle_before_close = 0 if is_busy else blocks_for
-            try:
-                return hooks.next_request(scheduled)
-            except NotNow:
-                if self._in_round:
-                    raise
-                return None
+            return hooks.next_request(scheduled)
 
-        scheduler.next_request = next_request
+        self._install_rounds(next_request, hooks.is_full)
         scheduler.has_pending_requests = lambda: has_pending() or hooks.has_waiting()
         handlers.download_request_async = partial(hooks.download, handlers.download_request_async)
         self._downloader.fetch = lambda request, *args: fetch(request, *args).addBoth(left, request)
         self._engine.crawl = schedule
-        self._engine.needs_backout = lambda: backs_out() or (not self._in_round and hooks.is_full())
-        self._slot.nextcall._func = one_round
         self._slot.close = closing
+        for connector in self._connectors:
+            connector._limit_per_host = 0  # `connection` keeps it
+
+    def _install_rounds(self, next_request: NextRequest, is_full: Callable[[], bool]) -> None:
+        """The engine must not see `is_full`: it would take no requests from the rooms, and would
+        read `start()` to its end without a pause.
+        """
+        engine, nextcall = self._engine, self._slot.nextcall
+        take_requests, read_start = nextcall._func, engine._process_start_next
+        backs_out = engine.needs_backout
+        in_round = has_read_start = False
+
+        def one_round() -> None:
+            nonlocal in_round
+            in_round = True
+            try:
+                with suppress(NotNow):
+                    take_requests()
+            finally:
+                in_round = False
+
+        def next_or_none() -> Request | None:
+            with nullcontext() if in_round else suppress(NotNow):
+                return next_request()
+            return None
+
+        async def read_start_once() -> None:
+            nonlocal has_read_start
+            await read_start()
+            has_read_start = True
+
+        def needs_backout() -> bool:
+            nonlocal has_read_start
+            engine_asks, has_read_start = in_round or has_read_start, False
+            return backs_out() or (not engine_asks and is_full())
+
+        nextcall._func, engine._process_start_next = one_round, read_start_once
+        engine.needs_backout = needs_backout
+        self._slot.scheduler.next_request = next_or_none
 
     def wake(self) -> None:
         """Have the engine ask for requests now, not at its next heartbeat."""
@@ -177,6 +200,25 @@ class Engine:
             self._spared.remove(request)
             self._downloader.total_concurrency -= 1
 
+    @contextmanager
+    def spare_host_slot(self, request: Request, *, after: float) -> Iterator[None]:
+        """Keep a slow download from counting against `CONCURRENT_REQUESTS_PER_DOMAIN`."""
+        slot: Any = None
+
+        def spare() -> None:
+            nonlocal slot
+            if slot := self._downloader.slots.get(request.meta.get("download_slot")):
+                slot.concurrency += 1
+                self._downloader._process_queue(slot)
+
+        timer = call_later(after, spare)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            if slot:
+                slot.concurrency -= 1
+
     def widen_connection_pools(self, extra: int) -> None:
         """Or a slow robots.txt would take a page's connection."""
         for connector in self._connectors:
@@ -196,7 +238,7 @@ class Engine:
         """
         if allowed != self._resends:
             self._resends = allowed
-            for handler in self._downloader.handlers._handlers.values():
+            for handler in self._handlers:
                 for client, flag in _RESEND_FLAGS.items():
                     if hasattr(getattr(handler, client, None), flag):
                         setattr(getattr(handler, client), flag, allowed)

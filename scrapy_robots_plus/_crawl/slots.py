@@ -7,9 +7,9 @@ from scrapy.utils.asyncio import call_later
 from twisted.internet.defer import DeferredSemaphore
 
 from .context import Context
+from .fetch import SLOW_SECONDS
 
 _MIN_SLOTS = 64
-_SLOW_SECONDS = 1.0
 _SLOW_SLOTS = 128
 """With the rest, this stays under the 256 open files that macOS allows a process by default."""
 
@@ -35,8 +35,9 @@ class FetchSlots:
             await waits.on(self._young.acquire())
         finally:
             gate.queued_fetches -= 1
+            self._context.engine.wake()
         held = [self._all, self._young]
-        slow = call_later(_SLOW_SECONDS, lambda: held.pop().release())
+        slow = call_later(SLOW_SECONDS, lambda: held.pop().release())
         try:
             yield
         finally:

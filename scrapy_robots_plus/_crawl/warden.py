@@ -63,7 +63,8 @@ class Warden:
     async def download(self, download: Download, request: Request) -> Response:
         """Stands after every middleware and any wait in the download slot."""
         origin = origin_of(request.url)
-        async with self._context.engine.connection(request, origin):
+        queues_at = None if HOP in request.meta else origin  # pages must not wait for a slow file
+        async with self._context.engine.connection(request, queues_at):
             return await self._send(download, request, origin)
 
     def inspect(self, request: Request, origin: Origin, response: Response) -> None:

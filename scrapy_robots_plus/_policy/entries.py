@@ -4,7 +4,7 @@ Most origins of a broad crawl are at rest. Their files are kept as plain tuples,
 of the memory of parsed ones and which the garbage collector does not walk.
 """
 
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import astuple, dataclass
 from typing import Any, Generic, TypeVar
@@ -38,7 +38,7 @@ class Entries(Generic[T]):
         self._is_awaited = is_awaited
         self._reread = reread
         self._table: OrderedDict[str, Entry[T] | tuple[Any, ...]] = OrderedDict()
-        self._parsed: deque[str] = deque()
+        self._parsed: OrderedDict[str, None] = OrderedDict()
 
     def get(self, origin: str) -> Entry[T] | None:
         entry = self._table.get(origin)
@@ -59,9 +59,10 @@ class Entries(Generic[T]):
 
     def loaded(self, origin: str) -> None:
         """An origin's file has just been parsed, so the one parsed longest ago comes to rest."""
-        self._parsed.append(origin)
+        self._parsed[origin] = None
+        self._parsed.move_to_end(origin)
         if len(self._parsed) > MAX_PARSED:
-            oldest = self._parsed.popleft()
+            oldest, _ = self._parsed.popitem(last=False)
             entry = self._table.get(oldest)
             if self._reread and isinstance(entry, Entry) and (file := _at_rest(entry)):
                 self._table[oldest] = astuple(file)

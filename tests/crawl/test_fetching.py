@@ -255,6 +255,24 @@ def test_a_stale_file_is_refreshed_while_requests_go_on(site, crawl):
     assert [h for h in site.hits if h.path == "/robots.txt"][1].headers["If-None-Match"] == '"v1"'
 
 
+ONE_PER_HOST = {"CONCURRENT_REQUESTS_PER_DOMAIN": 1, "DOWNLOAD_DELAY": 0.05}
+
+
+def test_a_refresh_that_hangs_does_not_stop_its_host(site, crawl, reactor):
+    site.route("/robots.txt", Reply(PRIVATE), Reply(after=500)).route("/a", Reply(after=0.3))
+    settings = {"ROBOTS_PLUS_TTL": 0.2, "CLOSESPIDER_PAGECOUNT": 5, **ONE_PER_HOST, **reactor}
+    crawl([chain(*site.urls("/a", "/b", "/c", "/d"))], **settings)
+    assert (site.pages, site.fetches) == (["/a", "/b", "/c", "/d"], 2)
+    assert max(site.gaps) < 30  # the refresh would time out at 60
+
+
+def test_a_file_that_hangs_does_not_stop_another_port(site, new_site, crawl, reactor):
+    hanging = new_site(site.host).robots("", after=500)
+    crawl([hanging.url(), *site.numbered(3)], CLOSESPIDER_PAGECOUNT=4, **ONE_PER_HOST, **reactor)
+    assert len(site.pages) == 3
+    assert site.hits[-1].at - hanging.hits[0].at < 30
+
+
 @pytest.mark.parametrize("status", [304, 503])
 def test_the_last_good_copy_holds(site, crawl, status):
     site.route("/robots.txt", Reply(PRIVATE, headers={"ETag": "1"}), Reply(b"", status))

@@ -120,6 +120,28 @@ def test_spare_slots_and_the_cache(site, crawl, cache):
     assert notes[:4] == [False, True, True, False]
 
 
+class SparesHostSlot(Hooked):
+    """Lets the second request out beside the first, which waits for it."""
+
+    async def start(self):
+        self.crawler.signals.connect(self.reached, signals.request_reached_downloader)
+        async for request in super().start():
+            yield request
+
+    def reached(self, request):
+        if request.url.endswith("/b"):
+            self.spared = self.engine.spare_host_slot(request, after=0.5)
+            self.spared.__enter__()
+
+
+def test_a_host_slot_can_be_spared(site, crawl):
+    site.route("/a", lambda hit: site.wait_for_pages(2) or Reply())
+    one_per_host = {"CONCURRENT_REQUESTS_PER_DOMAIN": 1, "DOWNLOAD_DELAY": 0.05}
+    crawl(site.urls("/a", "/b"), SparesHostSlot, **one_per_host, **NO_PLUGIN)
+    assert site.paths == ["/a", "/b"]
+    assert 0.25 < site.gaps[0] < 30
+
+
 class SeesProxyMeta(Probe):
     def parse(self, response):
         self.notes = [key in response.meta for key in internals.PROXY_META]

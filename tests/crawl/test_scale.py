@@ -1,8 +1,11 @@
 """Whatever grows with a crawl has a bound."""
 
+import itertools
+
 import pytest
 from scrapy import signals
 from scrapy.robotstxt import ProtegoRobotParser
+from scrapy.utils.defer import deferred_from_coro
 
 from scrapy_robots_plus._crawl import gate
 from scrapy_robots_plus._policy import entries
@@ -68,6 +71,22 @@ def test_a_lazy_start_stays_close_to_the_fetches(new_site, crawl, reactor):
     result = crawl([site.url() for site in sites], LazyWithRoom, **reactor)
     assert all(site.pages == ["/"] for site in sites)
     assert result.notes[100] < 100
+
+
+class Endless(Small):
+    async def start(self):
+        for number in itertools.count():
+            if len(self.got) >= 5:
+                self.closing = deferred_from_coro(self.crawler.engine.close_spider_async())
+                return
+            assert number < 50_000, "the reactor is not running"
+            yield self.request(f"{self.targets[0]}{number}")
+
+
+def test_a_plain_start_does_not_freeze_a_full_crawl(site, crawl, reactor):
+    result = crawl([site.delay(0.1).url()], Endless, **reactor)
+    assert len(site.pages) >= 5
+    assert result.stats["robots_plus/waiting_max"] > 10
 
 
 class SchedulesAtOnce(Small):

@@ -40,6 +40,14 @@ def test_a_file_at_rest_comes_back_whole(entries):
         first = again
 
 
+def test_a_file_that_was_refreshed_wakes_up_once(entries):
+    load(entries, "a")
+    entries.loaded("a")
+    for _ in range(3):
+        load_others(entries, MAX_PARSED - 1)
+        assert entries.get("a") is entries.get("a")
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     [
