@@ -25,6 +25,7 @@ BROAD = {
 }
 SETUPS = {
     "ours": {},
+    "ours, slow pages": {},  # the one that waits for the network, where the others wait for CPU
     "ours, JOBDIR": {},
     "ours, 100 tasks": {"CONCURRENT_ITEMS": 100},
     "no middleware": {"ROBOTSTXT_OBEY": False},
@@ -38,6 +39,8 @@ def broad_crawl(name, hosts):
     sites = [Site(bodies[number % len(bodies)], robots_latency=0.3) for number in range(hosts)]
     for number in slow:
         sites[number] = delayed(1)
+    if "slow pages" in name:
+        sites = [site._replace(latency=0.3) for site in sites]
     plan = [(number, page) for number in range(hosts) for page in range(2)]
     with TemporaryDirectory() as folder, Web(sites, keep_alive=False) as web:
         settings = {**BROAD, **SETUPS[name], "JOBDIR": folder if "JOBDIR" in name else None}
