@@ -47,6 +47,8 @@ class Handler(BaseHTTPRequestHandler):
         body = reply.body.encode() if isinstance(reply.body, str) else reply.body
         kind = "text/plain" if hit.path.endswith(".txt") else "text/html"
         headers = {"Content-Type": kind, **reply.headers}
+        if self.close_connection:  # unless told, a client may reuse it before it is closed
+            headers.setdefault("Connection", "close")
         self.close_connection |= callable(body) or "Content-Length" in headers
         if not callable(body):
             headers.setdefault("Content-Length", len(body))
