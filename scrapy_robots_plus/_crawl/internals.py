@@ -156,7 +156,9 @@ class Engine:
                 in_round = False
 
         def next_or_none() -> Request | None:
-            with nullcontext() if in_round else suppress(NotNow):
+            if in_round:
+                return next_request()
+            with suppress(NotNow):  # another caller would not expect it
                 return next_request()
             return None
 

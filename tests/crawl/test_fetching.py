@@ -12,7 +12,7 @@ from scrapy.spiders import SitemapSpider
 
 from scrapy_robots_plus import rules_for
 
-from ..support.crawls import BUILT_IN, Probe, chain
+from ..support.crawls import BUILT_IN, QUEUED_IN_SLOT, Probe, chain
 from ..support.site import Reply, free_port, gaps, redirect
 
 PRIVATE = "User-agent: *\nDisallow: /private\n"
@@ -255,12 +255,9 @@ def test_a_stale_file_is_refreshed_while_requests_go_on(site, crawl):
     assert [h for h in site.hits if h.path == "/robots.txt"][1].headers["If-None-Match"] == '"v1"'
 
 
-ONE_PER_HOST = {"CONCURRENT_REQUESTS_PER_DOMAIN": 1, "DOWNLOAD_DELAY": 0.05}
-
-
 def test_a_refresh_that_hangs_does_not_stop_its_host(site, crawl, reactor):
     site.route("/robots.txt", Reply(PRIVATE), Reply(after=500)).route("/a", Reply(after=0.3))
-    settings = {"ROBOTS_PLUS_TTL": 0.2, "CLOSESPIDER_PAGECOUNT": 5, **ONE_PER_HOST, **reactor}
+    settings = {"ROBOTS_PLUS_TTL": 0.2, "CLOSESPIDER_PAGECOUNT": 5, **QUEUED_IN_SLOT, **reactor}
     crawl([chain(*site.urls("/a", "/b", "/c", "/d"))], **settings)
     assert (site.pages, site.fetches) == (["/a", "/b", "/c", "/d"], 2)
     assert max(site.gaps) < 30  # the refresh would time out at 60
@@ -268,7 +265,7 @@ def test_a_refresh_that_hangs_does_not_stop_its_host(site, crawl, reactor):
 
 def test_a_file_that_hangs_does_not_stop_another_port(site, new_site, crawl, reactor):
     hanging = new_site(site.host).robots("", after=500)
-    crawl([hanging.url(), *site.numbered(3)], CLOSESPIDER_PAGECOUNT=4, **ONE_PER_HOST, **reactor)
+    crawl([hanging.url(), *site.numbered(3)], CLOSESPIDER_PAGECOUNT=4, **QUEUED_IN_SLOT, **reactor)
     assert len(site.pages) == 3
     assert site.hits[-1].at - hanging.hits[0].at < 30
 

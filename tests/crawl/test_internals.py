@@ -7,7 +7,7 @@ from scrapy.exceptions import CloseSpider
 
 from scrapy_robots_plus._crawl import internals
 
-from ..support.crawls import Probe
+from ..support.crawls import QUEUED_IN_SLOT, Probe
 from ..support.site import Reply
 
 NO_PLUGIN = {"ADDONS": {}}
@@ -136,8 +136,7 @@ class SparesHostSlot(Hooked):
 
 def test_a_host_slot_can_be_spared(site, crawl):
     site.route("/a", lambda hit: site.wait_for_pages(2) or Reply())
-    one_per_host = {"CONCURRENT_REQUESTS_PER_DOMAIN": 1, "DOWNLOAD_DELAY": 0.05}
-    crawl(site.urls("/a", "/b"), SparesHostSlot, **one_per_host, **NO_PLUGIN)
+    crawl(site.urls("/a", "/b"), SparesHostSlot, **QUEUED_IN_SLOT, **NO_PLUGIN)
     assert site.paths == ["/a", "/b"]
     assert 0.25 < site.gaps[0] < 30
 

@@ -10,7 +10,7 @@ from scrapy.utils.asyncio import call_later
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import Deferred, DeferredList
 
-from ..support.crawls import BUILT_IN, BY_HAND, REACTORS, Component, Probe, chain
+from ..support.crawls import BUILT_IN, BY_HAND, QUEUED_IN_SLOT, REACTORS, Component, Probe, chain
 from ..support.site import Reply, gaps, redirect
 
 DELAY = 0.1
@@ -190,9 +190,6 @@ def test_a_delay_above_the_limit_is_never_shortened(site, crawl):
 def test_a_delay_at_the_limit_is_kept(site, crawl):
     crawl(site.delay(DELAY).numbered(4), ROBOTS_PLUS_MAX_DELAY=DELAY)
     assert_paced(site, 4)
-
-
-QUEUED_IN_SLOT = {"CONCURRENT_REQUESTS_PER_DOMAIN": 1, "DOWNLOAD_DELAY": 0.05}
 
 
 def busy(status, value):

@@ -13,6 +13,8 @@ from scrapy_robots_plus._policy import entries
 from ..support.crawls import Probe, chain
 from ..support.site import Reply
 
+IN_ORDER = {"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}
+
 
 def test_slow_fetches_make_way_up_to_a_cap(new_site, crawl):
     sites = [new_site().robots("", after=5) for _ in range(200)]
@@ -20,8 +22,7 @@ def test_slow_fetches_make_way_up_to_a_cap(new_site, crawl):
     sites[-1].route("/robots.txt", Reply(status=503), Reply(b""))
     for site in sites[192:-1]:
         site.robots("")
-    in_order = {"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}
-    crawl([site.url() for site in sites], ROBOTS_PLUS_PATIENCE=2, **in_order)
+    crawl([site.url() for site in sites], ROBOTS_PLUS_PATIENCE=2, **IN_ORDER)
     starts = sorted(site.hits[0].at for site in sites)
     assert starts[192] - starts[0] >= 5
     assert all(site.pages == ["/"] for site in sites)
@@ -105,8 +106,7 @@ def test_a_broad_crawl_does_not_drain_into_the_rooms(new_site, crawl):
     for site in sites:
         site.default = Reply(after=0.02)
     targets = [url for site in sites for url in site.numbered(4)]
-    in_order = {"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}
-    result = crawl(targets, SchedulesAtOnce, **in_order)
+    result = crawl(targets, SchedulesAtOnce, **IN_ORDER)
     assert all(len(site.pages) == 4 for site in sites)
     assert result.stats["robots_plus/waiting_max"] < len(targets) / 2
     assert set(result.notes) == {0}
