@@ -14,7 +14,7 @@ from typing import NamedTuple
 from urllib.parse import urldefrag
 
 from scrapy import Request
-from scrapy.http import Response, TextResponse
+from scrapy.http import Response
 from scrapy.utils.asyncio import is_asyncio_available
 
 from ._browser.visit import Browsers, Visit
@@ -26,7 +26,7 @@ from ._checks.verbatim import keeping_spelling
 from ._files.fetcher import Fetcher
 from ._files.routes import led_to
 from ._pacing.pacer import Pacer
-from ._policy.answers import File, Held
+from ._policy.answers import Held
 from ._policy.config import Config
 from ._policy.errors import Refusal, RobotsUnreachable, Stopped, TurnedBack
 from ._policy.gateways import note_replacement, note_rewrite, page_url, resolve_location, target_url
@@ -35,7 +35,9 @@ from ._policy.requests import FIXED_AGENT, ROBOTS_FETCH, checked_origin, is_cont
 from ._policy.retries import Retries
 from ._policy.waits import MustWait, Waits
 from ._reporting.reporter import Reporter
-from ._scrapy.engine import Download, EngineAdapter
+from ._scrapy.clients import Download
+from ._scrapy.engine import EngineAdapter
+from ._scrapy.requests import will_sleep
 from ._waiting.repeats import Repeats
 from ._waiting.scheduler import WaitingScheduler
 
@@ -107,11 +109,11 @@ class Guard:
             admission = await self._admit_changed(request, admission)
         if hop := request.meta.get(ROBOTS_FETCH):
             return await self._send_own_fetch(download, request, hop.url)
-        clients, origin = self._engine.clients, origin_of(target_url(request))
-        async with clients.connection(request, origin_of(request.url)):
+        client, origin = self._engine.clients.of(request), origin_of(target_url(request))
+        async with client.connection(request, origin_of(request.url)):
             in_browser = request.meta.get("playwright") and is_asyncio_available()
             if not (origin and admission):
-                clients.allow_resending(True)
+                client.allow_resending(True)
                 if in_browser:
                     return await Visit(self._browsers, request).download(download)
                 return await download(request)
@@ -162,6 +164,7 @@ class Guard:
                 if self._config.enforce:
                     raise refusal
         self._record.delivered(request, response, refusal)
+        self._reporter.delivered(request)
 
     def left_downloader(self, request: Request, result: object = None) -> None:
         """A `result` that is a request is about to take this one's place."""
@@ -188,11 +191,14 @@ class Guard:
             verdict = verdict._replace(refusal=refusal)
         if refusal and self._enforces(request):
             return self._refuse(request, origin, refusal, waited_in)
-        if verdict.rules and request.method == "GET" and is_robots_txt(request):
-            return _response_from(verdict.rules.file, request)
+        if verdict.rules and is_robots_txt(request) and _takes_a_copy(request):
+            return verdict.rules.file.response(request.url)
         self._learn(origin, verdict)
         try:
-            self._pacer.admit(request, origin)
+            if will_sleep(request):  # the last check sends it back for a turn, once it is awake
+                self._pacer.left_downloader(request)
+            else:
+                self._pacer.admit(request, origin)
         except Refusal as not_now:
             return self._refuse(request, origin, not_now, waited_in)
         if not self._config.enforce and (unenforced := refusal or self._pacer.too_slow(request)):
@@ -276,9 +282,9 @@ class Guard:
         has_delay = self._pacer.sent(request, origin)
         # The HTTP client would resend on a broken connection at once, unpaced. Without that, a
         # kept connection would fail whenever the server's idle limit met the delay.
-        clients = self._engine.clients
-        clients.allow_resending(not has_delay)
-        hangs_up = has_delay and clients.are_stock and b"Connection" not in request.headers
+        client = self._engine.clients.of(request)
+        client.allow_resending(not has_delay)
+        hangs_up = has_delay and client.is_stock and b"Connection" not in request.headers
         if hangs_up:
             request.headers[b"Connection"] = b"close"
         try:
@@ -334,7 +340,7 @@ class Guard:
                 return await self._send(fetch, request, origin)
             if (seconds := self._pacer.held_for(origin.host)) > 0:
                 raise Held(f"asks for a wait of {seconds:.0f} s", retry_after=seconds)
-            self._engine.clients.allow_resending(True)
+            self._engine.clients.of(request).allow_resending(True)
             response = await fetch(request)
         self._pacer.heed_retry_after(origin, response)
         return response
@@ -363,9 +369,5 @@ class Guard:
             self._reporter.refused(request, refusal)
 
 
-def _response_from(file: File, request: Request) -> Response:
-    # "cached" also keeps the HTTP cache from storing it over the real one.
-    headers = {"Content-Type": "text/plain"}
-    return TextResponse(
-        request.url, status=file.status, headers=headers, body=file.body, flags=["cached"]
-    )
+def _takes_a_copy(request: Request) -> bool:
+    return request.method == "GET" and not request.meta.get("body_file")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scrapy import Request, signals
@@ -13,6 +14,7 @@ from twisted.internet.defer import Deferred
 from ._checks.checker import Checker
 from ._policy.components import is_enabled
 from ._policy.config import Config, SettingError
+from ._policy.errors import Refusal
 from ._policy.gateways import TARGET
 from ._policy.origin import origin_of
 from ._policy.requests import checked_origin
@@ -68,10 +70,15 @@ class RobotsPlusMiddleware:
         return result
 
     async def process_response(self, request: Request, response: Response) -> Request | Response:
-        if crawl := self._runtime.crawl:
+        if not (crawl := self._runtime.crawl):
+            return response
+        try:
             if response.url != request.url and await crawl.guard.check_final_url(request, response):
                 return request
             crawl.guard.inspect(request, checked_origin(request), response)
+        except Refusal:
+            _delete_body_file(response)
+            raise
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> Request | None:
@@ -108,6 +115,12 @@ def _check_target(url: object) -> None:
         raise ValueError(
             f'meta["{TARGET}"] must be an http or https URL, not {printable(repr(url))}'
         )
+
+
+def _delete_body_file(response: Response) -> None:
+    """What is withheld from the spider must not reach it through the disk."""
+    if (path := getattr(response, "body_file", None)) and Path(path).is_file():
+        Path(path).unlink()
 
 
 def _next_turn() -> Deferred[None]:

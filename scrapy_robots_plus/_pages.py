@@ -44,18 +44,22 @@ class PageRulesMiddleware:
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
-    def process_spider_output(self, response: Response, result: Iterable[Any]) -> Iterable[Any]:
+    def process_spider_output(
+        self, response: Response | None, result: Iterable[Any]
+    ) -> Iterable[Any]:
         yield from filter(self._filter_for(response), result)
 
     async def process_spider_output_async(
-        self, response: Response, result: AsyncIterator[Any]
+        self, response: Response | None, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
         keeps = self._filter_for(response)
         async for output in result:
             if keeps(output):
                 yield output
 
-    def _filter_for(self, response: Response) -> Callable[[object], bool]:
+    def _filter_for(self, response: Response | None) -> Callable[[object], bool]:
+        if response is None:  # the output of an errback
+            return lambda output: True
         origin = response.request and checked_origin(response.request)
         obeyed = origin and self._config.host_policy(origin.host).obey
         said = self._config.page_rules.intersection(page_rules(response).rules if obeyed else ())

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from scrapy import Spider, signals
 from scrapy.exceptions import CloseSpider
-from scrapy.utils.job import job_dir
 
 from ._browser.guard import BrowserGuard
 from ._browser.visit import Browsers
@@ -26,9 +25,10 @@ from ._policy.config import Config, SettingError
 from ._policy.retries import Retries
 from ._policy.waits import Waits
 from ._reporting.reporter import Reporter
-from ._scrapy.engine import EngineAdapter, scheduler_of
-from ._scrapy.names import UnsupportedScrapy
-from ._scrapy.schedulers import feeds_when_idle
+from ._scrapy import memory
+from ._scrapy.engine import EngineAdapter, close_spider, scheduler_of
+from ._scrapy.names import SINCE_2_20, UnsupportedScrapy
+from ._scrapy.spiders import feeds_when_idle, have_it_ask_for_robots_txt
 from ._stores import open_store
 from ._stores.client import StoreClient
 from ._stores.protocol import Store, StoreError
@@ -71,7 +71,6 @@ class Runtime:
             self._job = _open_job(crawler, clock)
             if self._job:
                 stack.callback(self._job.close)
-            self._timetables: Timetables | None = self._job
             store = store or open_store(config.store)
             self._cleanup = stack.pop_all()
         if store.blocks:
@@ -90,13 +89,13 @@ class Runtime:
         """
         if not self.crawl:
             engine = engine or EngineAdapter(self._crawler)
-            backend = self._backend_for(engine)  # which may keep the timetables too
+            backend, timetables = self._storage_for(engine)
             self.crawl = Crawl(
                 self._crawler,
                 self._config,
                 engine=engine,
                 backend=backend,
-                job=self._timetables,
+                timetables=timetables,
                 robots=self._robots,
                 store=self._store,
                 reporter=self.reporter,
@@ -111,17 +110,16 @@ class Runtime:
         await self._store.close()
         self._cleanup.close()
 
-    def _backend_for(self, engine: EngineAdapter) -> QueueBackend | None:
+    def _storage_for(self, engine: EngineAdapter) -> tuple[QueueBackend | None, Timetables | None]:
         if not engine.scheduler.redis_queue:
-            return self._job
+            return self._job, self._job
         from ._waiting.redis import RedisBackend
 
         backend = RedisBackend(engine.scheduler.redis_queue)
         backend.open()
         self._cleanup.callback(backend.close)
-        if backend.outlives_run and not (self._job or self._config.store):
-            self._timetables = backend
-        return backend
+        keeps_timetables = backend.outlives_run and not (self._job or self._config.store)
+        return backend, backend if keeps_timetables else self._job
 
     async def _opened(self) -> None:
         try:
@@ -134,9 +132,7 @@ class Runtime:
 
     def _started(self) -> None:
         if self.failure:
-            assert self._crawler.engine
-            closing = self._crawler.engine.close_spider_async(reason="robots_plus_error")
-            self._waits.clock.call_later(0, self._waits.spawn, closing)
+            close_spider(self._crawler, "robots_plus_error", error=True)
 
 
 class Crawl:
@@ -149,7 +145,7 @@ class Crawl:
         *,
         engine: EngineAdapter,
         backend: QueueBackend | None,
-        job: Timetables | None,
+        timetables: Timetables | None,
         robots: RobotsCheck,
         store: StoreClient,
         reporter: Reporter,
@@ -172,7 +168,7 @@ class Crawl:
         )
         retries = Retries(settings, spider)
         pacing = PacingServices(config, waits, store, scheduler, engine)
-        self._pacer = Pacer(pacing, retries, reporter, job)
+        self._pacer = Pacer(pacing, retries, reporter, timetables)
         files = FileServices(config, fetcher, store, scheduler, reporter, waits)
         self.checker = Checker(robots, files, crawler.signals)
         self._repeats = Repeats(scheduler, waits.clock)
@@ -193,6 +189,7 @@ class Crawl:
         )
         self._will_resume = bool(backend and backend.outlives_run)
         self._feeds_spider = feeds_when_idle(spider)
+        have_it_ask_for_robots_txt(spider)
         reporter.started(config, robots.default_agent)
         self._pacer.resume_job()
         engine.install(scheduler, self.guard.download, self.guard.left_downloader)
@@ -219,6 +216,8 @@ class Crawl:
     def _idle(self) -> None:
         if self._scheduler.postponed():
             raise CloseSpider("robots_plus_postponed")
+        if SINCE_2_20 and self._reporter.never_began():  # as the built-in middleware does
+            raise CloseSpider("robotstxt_denied")
 
     def _feed_spider(self) -> None:
         """A `RedisSpider` waits for `spider_idle`, which waiting requests hold back."""
@@ -252,11 +251,13 @@ class Crawl:
         while not self._engine.is_closing:
             await self._waits.sleep(_WATCH_SECONDS)
         clock = self._waits.clock
-        began, is_finishing = clock.now(), True
-        while is_finishing and clock.now() < began + _MAX_FINISHING_SECONDS:
+        began, was_finishing = clock.now(), True
+        while clock.now() < began + _MAX_FINISHING_SECONDS and not self._engine.drops_downloads:
             is_finishing = self._is_finishing_media(clock.now() - began)
+            if not (is_finishing or was_finishing):
+                break
+            was_finishing = is_finishing
             await self._waits.sleep(_GRACE_SECONDS)
-            is_finishing |= self._is_finishing_media(clock.now() - began)
         self._waits.stop()
 
     def _is_finishing_media(self, elapsed: float) -> bool:
@@ -276,8 +277,8 @@ class Crawl:
             await self._waits.sleep(interval)
             waits = [*self._pacer.waits(), *self.checker.waits()]
             self._reporter.progress(waits, self._scheduler.postponed())
-            if self._scheduler.in_place and self._engine.is_full_of_items:
-                self._reporter.paused_for_media()
+            if self._scheduler.in_place and self._engine.memory.is_reached:
+                self._reporter.paused_for_media(memory.SETTING)
 
 
 def hand_back_stored_requests(spider: Spider) -> None:
@@ -303,8 +304,10 @@ def hand_back_stored_requests(spider: Spider) -> None:
 
 
 def _open_job(crawler: Crawler, clock: Clock) -> Job | None:
+    if not (folder := crawler.settings["JOBDIR"]):
+        return None
     try:
-        folder = job_dir(crawler.settings)
-        return Job(folder, clock.wall) if folder else None
-    except StoreError as error:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        return Job(folder, clock.wall)
+    except (OSError, StoreError) as error:
         raise SettingError(f"JOBDIR cannot be used: {error}") from None

@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        env: [lint, latest, lowest, scrapy214, scrapy215, scrapy216, scrapy217, scrapy218]
+        env: [lint, latest, lowest, scrapy214, scrapy215, scrapy216, scrapy217, scrapy218, scrapy219]
     steps:
       - uses: actions/checkout@v4
       - run: apt-get update -qq && apt-get install -y -qq redis-server chromium

@@ -15,7 +15,7 @@ from .._policy.errors import Refusal, RobotsForbidden, describe, describe_error
 from .._policy.origin import Origin
 from .._policy.waits import MustWait, Waits
 from .._reporting.reporter import Reporter
-from .._scrapy.engine import Download
+from .._scrapy.clients import Download
 
 Send = Callable[[Download, Request, Origin], Awaitable[Response]]
 

@@ -16,7 +16,7 @@ from .._files.routes import led_to
 from .._policy.errors import Refusal, RobotsForbidden, Stopped, TurnedBack
 from .._policy.origin import Origin, origin_of
 from .._reporting.reporter import Reporter
-from .._scrapy.engine import Download
+from .._scrapy.clients import Download
 from .guard import BrowserGuard, Send
 from .outgoing import Kind, NoAnswer, Outgoing, on_loop
 

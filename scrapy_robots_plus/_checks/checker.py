@@ -87,8 +87,9 @@ class Checker:
 
     async def _announce(self, rules: Rules, request: Request) -> None:
         if parsed := getattr(scrapy_signals, "robots_parsed", None):  # from Scrapy 2.18
+            response = rules.file.response(rules.file.final_url)
             await self._signals.send_catch_log_async(
-                parsed, robotparser=rules.backend, request=request
+                parsed, robotparser=rules.backend, request=request, response=response
             )
 
 

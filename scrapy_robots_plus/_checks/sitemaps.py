@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from pathlib import Path
 
 from scrapy.http import Response
 
@@ -20,7 +21,11 @@ def is_sitemap(response: Response) -> bool:
     """An XML or text sitemap, gzipped or not, or the robots.txt that lists them."""
     if path_and_query(response.url) == ROBOTS_TXT:
         return True
-    start = response.body[:_START_SIZE]
+    if path := getattr(response, "body_file", None):
+        with Path(path).open("rb") as file:
+            start = file.read(_START_SIZE)
+    else:
+        start = response.body[:_START_SIZE]
     if start.startswith(b"\x1f\x8b"):
         try:
             start = zlib.decompressobj(wbits=31).decompress(start, _START_SIZE)

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 from scrapy import Request
 from scrapy.http import Response
 
-from .._scrapy.engine import Download
+from .._scrapy.clients import Download
 from .robots import Verdict
 
 _DECODED_IN_PATH = re.compile("%(?:2[16-9C]|3[ABD]|40)", re.IGNORECASE)

@@ -17,14 +17,15 @@ from w3lib.url import safe_url_string
 
 from .._policy.answers import File, Held, ServerError, means_try_again, retry_after
 from .._policy.config import Config
-from .._policy.errors import RobotsForbidden, Stopped
+from .._policy.errors import RobotsForbidden
 from .._policy.gateways import target_url
 from .._policy.origin import Origin, origin_of
 from .._policy.requests import ROBOTS_FETCH, ROBOTS_TXT
 from .._policy.waits import Waits
 from .._robotstxt.lines import MAX_SIZE
 from .._robotstxt.printable import without_credentials
-from .._scrapy.engine import Download, EngineAdapter
+from .._scrapy.clients import Download
+from .._scrapy.engine import EngineAdapter
 from .bodies import Meter, unpacked, unrendered, whole_body
 from .proxies import ProxyError, failure_of, is_from_proxy, through
 from .routes import Routes, has_credentials
@@ -75,8 +76,6 @@ class Fetcher:
         self._targets = RedirectTargets(waits, config.ttl)
         self._downloads = 0
         self._cache_only = settings.getbool("HTTPCACHE_IGNORE_MISSING")
-        # A handler that never sends `bytes_received` cannot be stopped at the cap.
-        self._max_download = 0 if engine.clients.are_stock else 128 * MAX_SIZE
         self._max_timeout = settings.getfloat("DOWNLOAD_TIMEOUT") or 180.0
         self._meta: dict[str, Any] = {
             "allow_offsite": True,
@@ -134,7 +133,11 @@ class Fetcher:
             request.headers.pop("Authorization", None)
         self.routes.make_plain(request)
         hop.proxy = request.meta.get("proxy")
-        request.meta["download_maxsize"] = self._max_download
+        # A handler that never sends `bytes_received` cannot be stopped at the cap.
+        is_stock = self._engine.clients.of(request).is_stock
+        request.meta["download_maxsize"] = 0 if is_stock else 128 * MAX_SIZE
+        # After ours: at its own time-out, a client may hand over the start of a file as the whole.
+        request.meta["download_timeout"] = hop.timeout + 1
         hop.meter = Meter()
         # Connected only meanwhile: the signal has a cost for every page.
         if not self._downloads:
@@ -169,10 +172,8 @@ class Fetcher:
         timer = self._clock.call_later(seconds, time_out)
         try:
             return await self._waits.on(ended)
-        except (Stopped, TimeoutError):
-            downloading.cancel()
-            raise
         finally:
+            downloading.cancel()  # if it has not ended
             timer.cancel()
 
     async def _ask(self, request: Request, url: str, known: File | None) -> Answer:
@@ -219,7 +220,7 @@ class Fetcher:
             self._meta,
             dont_obey_robotstxt=hop.is_robots_txt,  # any other file is checked and paced as a page
             download_slot=origin.url,  # not the pages' slot, which a file that hangs would hold up
-            download_timeout=hop.timeout,
+            is_robotstxt_request=hop.is_robots_txt,  # as the built-in middleware marks its own
         )
         request.meta[ROBOTS_FETCH] = hop
         return request

@@ -12,13 +12,19 @@ from w3lib.http import basic_auth_header
 
 from .._policy.gateways import TARGET, agent_before_rewrite
 from .._policy.origin import origin_of
-from .._scrapy.requests import PROXY_META
+from .._scrapy.requests import AUTH_ORIGIN, PROXY_META
 
 _MAX_ROUTES = 32
 _HEADERS = ("User-Agent", "Proxy-Authorization")
-_META = ("proxy", "bindaddress", *PROXY_META, "impersonate", "impersonate_curl_options")
+_META = (
+    *("proxy", "proxy_headers", *PROXY_META, "bindaddress", "download_handler"),
+    *("impersonate", "impersonate_curl_options"),
+)
 _CREDENTIAL_HEADERS = ("Authorization", "Cookie")
-_CREDENTIAL_META = ("http_user", "http_pass", "http_auth_domain", "cookiejar", "dont_merge_cookies")
+_CREDENTIAL_META = (
+    *("http_user", "http_pass", "http_auth_domain", AUTH_ORIGIN),
+    *("cookiejar", "dont_merge_cookies"),
+)
 _IMPERSONATE_ARGS = (
     *("proxy", "proxies", "proxy_auth", "interface", "verify", "cert", "http_version"),
     *("impersonate", "ja3", "akamai", "extra_fp", "default_headers"),
@@ -53,6 +59,7 @@ class Routes:
         """Just before the network, since a middleware may have asked for rendering."""
         meta = request.meta
         meta.pop("playwright", None)
+        meta.pop("body_file", None)
         meta.update(self._zyte_meta(meta))
         # Zyte API and curl choose their own encodings, and unpack them.
         if not (meta.get("impersonate") or self._uses_zyte(meta)):

@@ -34,13 +34,17 @@ class Pacer:
     """Only a host that has asked for something, or refused something, has a `Host`."""
 
     def __init__(
-        self, services: PacingServices, retries: Retries, reporter: Reporter, job: Timetables | None
+        self,
+        services: PacingServices,
+        retries: Retries,
+        reporter: Reporter,
+        timetables: Timetables | None,
     ) -> None:
         self._services = services
         self._config = services.config
         self._clock = services.waits.clock
         self._reporter = reporter
-        self._job = job
+        self._timetables = timetables
         self._hosts: OrderedDict[str, Host] = OrderedDict()
         self._feedback = Feedback(
             self._config, retries, services.scheduler, reporter, self._clock, self._host
@@ -101,8 +105,8 @@ class Pacer:
             host.sent(request)
         self._feedback.sent(request, origin.host, host)
         delay = host.schedule.delay() if host else 0.0
-        if delay and self._job:  # in case the process dies before the answer
-            self._job.set_wait("clocks", origin.host, delay)
+        if delay and self._timetables:  # in case the process dies before the answer
+            self._timetables.set_wait("clocks", origin.host, delay)
         return bool(delay)
 
     def answered(self, request: Request, origin: Origin, result: Response | BaseException) -> None:
@@ -118,8 +122,8 @@ class Pacer:
                 self._share_rate(host.name, finder.rate)  # a rise can wait, and a cut cannot
             if (pause := schedule.backoff.paused_until - self._clock.now()) > asked + _BRIEF:
                 self._share_hold(host, pause)
-        if self._job and (delay := schedule.delay()):
-            self._job.set_wait("clocks", host.name, delay)
+        if self._timetables and (delay := schedule.delay()):
+            self._timetables.set_wait("clocks", host.name, delay)
         host.answered(request)
 
     def left_downloader(self, request: Request, url: str = "") -> None:
@@ -153,12 +157,12 @@ class Pacer:
         return host.schedule.held_until - self._clock.now() if host else 0.0
 
     def resume_job(self) -> None:
-        if not self._job:
+        if not self._timetables:
             return
-        for name, seconds in self._job.waits("clocks").items():
+        for name, seconds in self._timetables.waits("clocks").items():
             if self._config.paces(name):
                 self._host(name).schedule.resumes_at = self._clock.now() + seconds
-        self._adopt(self._job.waits("holds"), self._job.rates(), is_first=True)
+        self._adopt(self._timetables.waits("holds"), self._timetables.rates(), is_first=True)
 
     async def take_news(self, *, is_first: bool = False) -> None:
         """Learn the holds and rates of other crawls."""
@@ -219,8 +223,8 @@ class Pacer:
         if abs(rate - shared) > shared * _WORTH_SHARING:
             self._shared_rates[name] = rate
             self._services.store.set_rate(name, rate)
-            if self._job:
-                self._job.set_rate(name, rate)
+            if self._timetables:
+                self._timetables.set_rate(name, rate)
 
     def _hold(self, name: str, seconds: float, cause: str) -> Host:
         host = self._host(name)
@@ -231,8 +235,8 @@ class Pacer:
     def _share_hold(self, host: Host, seconds: float) -> None:
         self._services.store.hold(host.name, seconds)
         # In one place only, so that lifting it there is enough.
-        if self._job and (not self._config.store or self._services.store.outage):
-            self._job.set_wait("holds", host.name, seconds)
+        if self._timetables and (not self._config.store or self._services.store.outage):
+            self._timetables.set_wait("holds", host.name, seconds)
 
     def _host(self, name: str) -> Host:
         if host := self._hosts.get(name):

@@ -10,10 +10,10 @@ from scrapy.http import Response
 from .._policy.answers import timestamp
 
 _PAIRS = [
-    (prefix + b"Remaining", prefix + b"Reset")
-    for prefix in (b"Ratelimit-", b"X-Ratelimit-", b"X-Rate-Limit-")
+    (prefix + b"remaining", prefix + b"reset")
+    for prefix in (b"ratelimit-", b"x-ratelimit-", b"x-rate-limit-")
 ]
-_NAMES = frozenset({b"Ratelimit", *(remaining for remaining, _ in _PAIRS)})  # as Scrapy spells them
+_NAMES = frozenset({b"ratelimit", *(remaining for remaining, _ in _PAIRS)})
 _NUMBER = re.compile(rb"\s*(\d{1,16}(?:\.\d+)?)s?\s*(?:[;,].*)?")
 _QUOTED = re.compile(rb'"[^"]*"')
 _PARAMETER = re.compile(rb"(?<![\w-])(r|t|remaining|reset)\s*=\s*([^\s;,]+)", re.IGNORECASE)
@@ -31,7 +31,7 @@ def allowance_of(response: Response, wall: float, longest: float) -> Allowance |
     """The tightest limit that a response states. A reset later than `longest` is not believed:
     if it is true, the site will say so with a refusal.
     """
-    if _NAMES.isdisjoint(response.headers):
+    if _NAMES.isdisjoint(map(bytes.lower, response.headers)):
         return None
     sent_at = timestamp(response.headers.get(b"Date")) or wall
     found = []

@@ -8,6 +8,7 @@ from functools import cached_property
 from hashlib import sha256
 
 from scrapy.exceptions import IgnoreRequest, NotSupported
+from scrapy.http import Response, TextResponse
 
 from .._robotstxt.lines import is_web_page
 from .requests import ROBOTS_TXT
@@ -48,6 +49,11 @@ class File:
         """
         is_page = self.url.endswith(ROBOTS_TXT) and is_web_page(self.body)
         return not (is_page or self.is_denied or self.status == 407 or means_try_again(self.status))
+
+    def response(self, url: str) -> Response:
+        # "cached" also keeps the HTTP cache from storing it over the real one.
+        headers = {"Content-Type": "text/plain"}
+        return TextResponse(url, self.status, headers, self.body, flags=["cached"])
 
 
 class ServerError(Exception):

@@ -41,6 +41,7 @@ class Reporter:
         self._log = Log(crawler)
         self._summary = Summary()
         self._waiting = 0
+        self._start_forbidden = self._start_delivered = False
 
     def started(self, config: Config, agent: str) -> None:
         names = crawler_names(agent)
@@ -143,6 +144,19 @@ class Reporter:
         if self._report:
             self._report.append({"event": "allowed", **facts})
 
+    def delivered(self, request: Request) -> None:
+        if not self._start_delivered and request.meta.get("is_start_request"):
+            self._start_delivered = True
+
+    def never_began(self) -> bool:
+        """Whether no start request has come back and one was forbidden. It is logged once."""
+        if self._start_delivered or not self._start_forbidden:
+            return False
+        if self._log.is_first("never began", ""):
+            message = "No start request could be crawled, and a site's rules forbid at least one"
+            self._log.write(logging.ERROR, message)
+        return True
+
     def refused(self, request: Request, error: Refusal) -> None:
         """A request is dropped, or would be if `ROBOTS_PLUS_ENFORCE` were on."""
         host, cause = _host_of(request), error.__cause__
@@ -166,6 +180,7 @@ class Reporter:
         else:
             self._summary.given_up.add(f"{host} has rules that cannot be read ({decision.rule})")
         if is_no and request.meta.get("is_start_request"):
+            self._start_forbidden |= dropped
             self._log.some("forbidden start requests", logging.WARNING, message)
         else:
             self._log.write(logging.DEBUG, message)
@@ -263,11 +278,11 @@ class Reporter:
             )
             self._log.write(logging.INFO, message)
 
-    def paused_for_media(self) -> None:
+    def paused_for_media(self, setting: str) -> None:
         if self._log.is_first("paused for media", ""):
             message = (
                 "Scrapy has paused all hosts, because too many items wait for their media. "
-                "Raise SCRAPER_SLOT_MAX_ACTIVE_SIZE to let more of them wait in memory"
+                f"Raise {setting} to let more of them wait in memory"
             )
             self._log.write(logging.WARNING, message)
 

@@ -43,6 +43,13 @@ class Decision:
     """Why that line counts, where the file does not make it plain."""
 
 
+class _CallableList(list[str]):
+    """`sitemaps` is a list in our API, and a method in that of Scrapy's parsers."""
+
+    def __call__(self) -> list[str]:
+        return self
+
+
 class RobotsPlusParser(RobotParser):
     """One robots.txt file. It is a `ROBOTSTXT_PARSER` backend, and also works with no crawl.
 
@@ -135,9 +142,9 @@ class RobotsPlusParser(RobotParser):
         return pace_of(self.group(user_agent)).crawl_delay
 
     @property
-    def sitemaps(self) -> list[str]:
+    def sitemaps(self) -> _CallableList:
         """The URLs of the file's `Sitemap` lines."""
-        return self._links("sitemap")
+        return _CallableList(self._links("sitemap"))
 
     @property
     def licenses(self) -> list[str]:

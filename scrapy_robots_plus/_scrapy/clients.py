@@ -6,29 +6,45 @@ must not send a request to a paced host a second time by itself.
 
 import asyncio
 import sys
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 from weakref import WeakValueDictionary
 
 from scrapy import Request
+from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
 from .names import class_names, require
+from .requests import handler_name
+
+Download = Callable[[Request], Awaitable[Response]]
+_SCHEMES = ("http", "https")
 
 
-class _Client:
-    needs_host_limit = False
-    """Whether `Clients.connection` keeps `CONCURRENT_REQUESTS_PER_DOMAIN` for this client."""
+class Client:
+    """A download handler of which nothing is known."""
+
+    is_stock = False
+    """True for one of Scrapy's HTTP clients, and false for a subclass of one."""
+
+    def connection(self, request: Request, origin: object) -> AbstractAsyncContextManager[None]:
+        """The queue for a connection to one origin, placed before the last check."""
+        return nullcontext()
 
     def allow_resending(self, allowed: bool) -> None:
-        pass
+        """Whether the client may send the next request again if its connection breaks. Twisted
+        and aiohttp both read this as a download starts.
+        """
+
+    def send(self, download: Download, request: Request) -> Awaitable[Response]:
+        return download(request)
 
 
-class _Twisted(_Client):
-    """Its pool has no limit and no queue."""
+class _Twisted(Client):
+    """Its pool has no queue."""
 
-    def __init__(self, handler: Any) -> None:
+    def __init__(self, handler: Any, settings: BaseSettings) -> None:
         require(handler, ["_pool.retryAutomatically"])
         self._pool = handler._pool
 
@@ -36,62 +52,16 @@ class _Twisted(_Client):
         self._pool.retryAutomatically = allowed
 
 
-class _Aiohttp(_Client):
-    needs_host_limit = True
+class _WithHostLimit(Client):
+    """Keeps `CONCURRENT_REQUESTS_PER_DOMAIN` for a client whose own queues are switched off."""
 
-    def __init__(self, handler: Any) -> None:
-        names = "_retry_connection", "connector._limit", "connector._limit_per_host"
-        require(handler, (f"_session.{name}" for name in names))
-        self._session = handler._session
-        self._session.connector._limit = self._session.connector._limit_per_host = 0  # no limit
-
-    def allow_resending(self, allowed: bool) -> None:
-        self._session._retry_connection = allowed
-
-
-class _Httpx(_Client):
-    """It never sends a request again by itself."""
-
-    needs_host_limit = True
-
-    def __init__(self, handler: Any) -> None:
-        # Scrapy 2.15 has one client. Later ones add a client for each proxy, from `_limits`.
-        client = "_client" if hasattr(handler, "_client") else "_default_client"
-        require(handler, [f"{client}._transport._pool._max_connections"])
-        getattr(handler, client)._transport._pool._max_connections = sys.maxsize
-        if client == "_default_client":
-            require(handler, ["_limits.max_connections"])
-            limits = handler._limits
-            handler._limits = type(limits)(
-                max_connections=None, max_keepalive_connections=limits.max_keepalive_connections
-            )
-
-
-_ADAPTERS = {
-    "HTTP11DownloadHandler": _Twisted,
-    "AiohttpDownloadHandler": _Aiohttp,
-    "HttpxDownloadHandler": _Httpx,
-}
-
-
-class Clients:
-    def __init__(self, handlers: Iterable[object], settings: BaseSettings) -> None:
-        self._clients: list[_Client] = [
-            _ADAPTERS[kind](handler)
-            for handler in handlers
-            for name in class_names(handler)
-            if name.startswith("scrapy.") and (kind := name.rpartition(".")[2]) in _ADAPTERS
-        ]
-        self.are_stock = not settings.getdict("DOWNLOAD_HANDLERS")
-        self._resends = True
-        self._limits_hosts = any(client.needs_host_limit for client in self._clients)
+    def __init__(self, settings: BaseSettings) -> None:
         self._per_host = settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
         self._slots = settings.getdict("DOWNLOAD_SLOTS")
         self._queues: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
 
     def connection(self, request: Request, origin: object) -> AbstractAsyncContextManager[None]:
-        """The queue for a connection to one origin, placed before the last check."""
-        if not (self._limits_hosts and self._per_host and origin):
+        if not (self._per_host and origin):
             return nullcontext()
         slot = self._slots.get(request.meta.get("download_slot"), {})
         limit = max(self._per_host, slot.get("concurrency", 0))
@@ -101,11 +71,76 @@ class Clients:
             queue = self._queues[route] = asyncio.Semaphore(limit)
         return queue
 
+
+class _Aiohttp(_WithHostLimit):
+    def __init__(self, handler: Any, settings: BaseSettings) -> None:
+        super().__init__(settings)
+        names = "_retry_connection", "connector._limit", "connector._limit_per_host"
+        require(handler, (f"_session.{name}" for name in names))
+        self._session, self._connector = handler._session, handler._session.connector
+        self._connector._limit_per_host = 0  # no limit
+        self._downloads = 0
+
     def allow_resending(self, allowed: bool) -> None:
-        """Whether the client may send the next request again if its connection breaks. Twisted
-        and aiohttp both read this as a download starts.
-        """
-        if allowed != self._resends:
-            self._resends = allowed
-            for client in self._clients:
-                client.allow_resending(allowed)
+        self._session._retry_connection = allowed
+
+    async def send(self, download: Download, request: Request) -> Response:
+        self._downloads += 1
+        # Raised and not lifted: it is also what keeps idle connections from using up all files.
+        if 0 < self._connector._limit < self._downloads:
+            self._connector._limit = self._downloads
+        try:
+            return await download(request)
+        finally:
+            self._downloads -= 1
+
+
+class _Httpx(_WithHostLimit):
+    """It never sends a request again by itself."""
+
+    def __init__(self, handler: Any, settings: BaseSettings) -> None:
+        super().__init__(settings)
+        # Scrapy 2.15 has one client. Later ones add a client for each proxy, from `_limits`.
+        client = "_client" if hasattr(handler, "_client") else "_default_client"
+        require(handler, [f"{client}._transport._pool._max_connections"])
+        getattr(handler, client)._transport._pool._max_connections = sys.maxsize
+        if client == "_default_client":
+            require(handler, ["_limits.max_connections"])
+            handler._limits = type(handler._limits)(
+                **{**vars(handler._limits), "max_connections": None}
+            )
+
+
+_ADAPTERS: dict[str, Callable[[Any, BaseSettings], Client]] = {
+    "HTTP11DownloadHandler": _Twisted,
+    "AiohttpDownloadHandler": _Aiohttp,
+    "HttpxDownloadHandler": _Httpx,
+}
+
+
+class Clients:
+    def __init__(self, handlers: Any, settings: BaseSettings) -> None:
+        require(handlers, ["_get_handler", "download_request_async"])
+        self._handlers = handlers
+        self._settings = settings
+        self._download: Download = handlers.download_request_async
+        # Even a lazy handler is loaded now, so that a missing name stops the crawl at its start.
+        self._clients = {scheme: self._adapt(scheme) for scheme in _SCHEMES}
+
+    def of(self, request: Request) -> Client:
+        name = handler_name(request)
+        if name and name not in self._clients:
+            self._clients[name] = self._adapt(name)
+        return self._clients.get(name or request.url.partition(":")[0]) or Client()
+
+    def send(self, request: Request) -> Awaitable[Response]:
+        return self.of(request).send(self._download, request)
+
+    def _adapt(self, name: str) -> Client:
+        handler = self._handlers._get_handler(name)
+        for path in class_names(handler):
+            if path.startswith("scrapy.") and (adapter := _ADAPTERS.get(path.rpartition(".")[2])):
+                client = adapter(handler, self._settings)
+                client.is_stock = type(handler).__module__.startswith("scrapy.")
+                return client
+        return Client()

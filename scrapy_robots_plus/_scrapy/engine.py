@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from asyncio import CancelledError
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -9,12 +10,17 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from scrapy import Request
 from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
+from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
+from scrapy.utils.asyncio import call_later
+from scrapy.utils.defer import deferred_from_coro
 
+from .._policy.errors import Stopped
 from .._policy.requests import ROBOTS_FETCH
 from .backpressure import Backpressure
-from .clients import Clients
-from .names import require
+from .clients import Clients, Download
+from .memory import memory_limit_of
+from .names import SINCE_2_20, require
 from .schedulers import SchedulerAdapter
 
 if TYPE_CHECKING:
@@ -22,14 +28,14 @@ if TYPE_CHECKING:
 
 NAMES = (
     "_slot.closing",
+    "_slot.inprogress",
     "_slot.nextcall.schedule",
     "crawl",
     "downloader.active",
     "downloader.fetch",
-    "downloader.handlers._handlers",
-    "downloader.handlers.download_request_async",
+    "downloader.handlers",
     "downloader.slots",
-    "scraper.slot",
+    *(["_stop_mode"] if SINCE_2_20 else []),
 )
 _SLOT_NAMES = ("close", "delay", "lastseen", "transferring")
 _CACHE_NAMES = (
@@ -37,10 +43,6 @@ _CACHE_NAMES = (
     "policy.is_cached_response_fresh",
     "storage.retrieve_response",
 )
-_ITEM_LIMIT = "SCRAPER_SLOT_MAX_ACTIVE_SIZE"
-_ROOM_FOR_ITEMS = 20
-
-Download = Callable[[Request], Awaitable[Response]]
 
 
 class Scheduler(Protocol):
@@ -65,6 +67,25 @@ class _ActiveRequests(set[Request]):
     remove = set.discard
 
 
+class _InProgress(set[Request]):
+    """The engine's requests. It waits for the plugin's own fetches only once it is closing."""
+
+    def __init__(self, slot: Any) -> None:
+        super().__init__(slot.inprogress)
+        self._slot = slot
+
+    def __bool__(self) -> bool:
+        is_closing = self._slot.closing is not None
+        return any(is_closing or ROBOTS_FETCH not in request.meta for request in self)
+
+
+def close_spider(crawler: Crawler, reason: str, *, error: bool) -> None:
+    """Soon. From Scrapy 2.20, an `error` makes `scrapy crawl` exit with 1."""
+    engine: Any = crawler.engine
+    flags = {"error": error} if SINCE_2_20 else {}
+    call_later(0, lambda: deferred_from_coro(engine.close_spider_async(reason=reason, **flags)))
+
+
 def scheduler_of(crawler: Crawler) -> SchedulerAdapter:
     engine: Any = crawler.engine
     require(engine, ["_slot.scheduler"])
@@ -83,7 +104,8 @@ class EngineAdapter:
         self._downloader: Any = self._engine.downloader
         self._backpressure = Backpressure(self._engine)
         self.scheduler = scheduler_of(crawler)
-        self.clients = Clients(self._downloader.handlers._handlers.values(), crawler.settings)
+        self.clients = Clients(self._downloader.handlers, crawler.settings)
+        self.memory = memory_limit_of(self._engine, crawler.settings)
 
     def install(
         self,
@@ -94,7 +116,6 @@ class EngineAdapter:
         """`download` stands between the download slot and the network. `left_downloader` is called
         however a request leaves, with the result. Only this crawl's own objects are changed.
         """
-        handlers = self._downloader.handlers
         crawl, fetch = self._engine.crawl, self._downloader.fetch
 
         def schedule(request: Request) -> None:
@@ -106,10 +127,12 @@ class EngineAdapter:
             return result
 
         self._slot.scheduler = scheduler
+        self._slot.inprogress = _InProgress(self._slot)
         self._engine.crawl = schedule
         self._downloader.active = _ActiveRequests(self._downloader.active)
         self._downloader.fetch = lambda request, *args: fetch(request, *args).addBoth(left, request)
-        handlers.download_request_async = partial(download, handlers.download_request_async)
+        self._downloader.handlers.download_request_async = partial(download, self.clients.send)
+        self.memory.install()
         self._backpressure.install(scheduler.is_full)
 
     def wake(self) -> None:
@@ -129,27 +152,15 @@ class EngineAdapter:
         return self._slot.closing is not None
 
     @property
+    def drops_downloads(self) -> bool:
+        """True after a second Ctrl-C, from Scrapy 2.20. Earlier ones kill the process then."""
+        return SINCE_2_20 and self._engine._stop_mode == "fast"
+
+    @property
     def downloads(self) -> set[Request]:
         """The requests in the downloader, less our own and those that wait in place."""
         active: set[Request] = self._downloader.active
         return active
-
-    @property
-    def is_full_of_items(self) -> bool:
-        """Whether `SCRAPER_SLOT_MAX_ACTIVE_SIZE` has paused the crawl."""
-        slot = self._engine.scraper.slot
-        return bool(slot and slot.needs_backout())
-
-    def make_room_for_items(self, is_media_waiting: bool) -> None:
-        """Scrapy pauses all hosts while the pages of unfinished items take too much memory. An item
-        that waits for one host's media must not do that so soon. A user's own limit stands.
-        """
-        settings, slot = self._crawler.settings, self._engine.scraper.slot
-        if slot and not settings.getpriority(_ITEM_LIMIT):
-            require(slot, ["max_active_size"])
-            factor = _ROOM_FOR_ITEMS if is_media_waiting else 1
-            slot.max_active_size = settings.getint(_ITEM_LIMIT) * factor
-            self.wake()
 
     def refund_delay(self, request: Request) -> None:
         """A request leaves its download slot unsent, so the next need not wait `DOWNLOAD_DELAY`.
@@ -162,22 +173,31 @@ class EngineAdapter:
                 slot.lastseen -= 2 * slot.delay  # the most that jitter makes of it
 
     async def download(self, request: Request) -> Response:
-        """Through the middlewares, but not the scheduler."""
-        response: Response = await self._engine.download_async(request)
+        """Through the middlewares, but not the scheduler. Raises `Stopped` if the engine has."""
+        try:
+            response: Response = await self._engine.download_async(request)
+        except (Exception, CancelledError) as error:
+            if SINCE_2_20 and isinstance(error, CloseSpider):  # as it would for a page
+                close_spider(self._crawler, error.reason, error=error.error)
+            elif not (self.drops_downloads or (self.is_closing and self._slot.closing.called)):
+                raise
+            raise Stopped("The spider closed while a file was fetched") from None
         return response
 
     @contextmanager
     def uncounted(self, request: Request) -> Iterator[None]:
-        """Keep a request in the downloader from counting against `CONCURRENT_REQUESTS`."""
+        """Keep a request in the downloader from counting against Scrapy's limits."""
         if request not in self._downloader.active:
             yield
             return
         self._downloader.active.discard(request)
+        self.memory.uncount(request)
         self.wake()
         try:
             yield
         finally:
             self._downloader.active.add(request)
+            self.memory.count(request)
 
     def is_cached(self, request: Request) -> bool:
         """Whether the HTTP cache will answer a request."""

@@ -5,6 +5,8 @@ from operator import attrgetter
 
 import scrapy
 
+SINCE_2_20 = scrapy.version_info >= (2, 20)
+
 
 class UnsupportedScrapy(RuntimeError):
     pass

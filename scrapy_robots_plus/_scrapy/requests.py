@@ -1,9 +1,16 @@
-"""Private names of a request."""
+"""Private names of a request, and meta keys that only some Scrapys read."""
+
+from time import time
 
 from scrapy import Request
 
+from .names import SINCE_2_20
+
 PROXY_META = ("_auth_proxy", "_scheme_proxy")
 """Without these, `HttpProxyMiddleware` would take a copied proxy for one that the user chose."""
+AUTH_ORIGIN = "_auth_origin"
+"""Without it, `HttpAuthMiddleware` would send a copied login to any origin."""
+_DEADLINE = "_delay_deadline"
 
 
 def user_agent_header(request: Request) -> bytes | None:
@@ -11,3 +18,16 @@ def user_agent_header(request: Request) -> bytes | None:
     if getattr(request, "_headers", True) is None:
         return None
     return request.headers.get(b"User-Agent")
+
+
+def handler_name(request: Request) -> str | None:
+    return request.meta.get("download_handler") if SINCE_2_20 else None
+
+
+def will_sleep(request: Request) -> bool:
+    """Whether Scrapy will hold a request after the middlewares, for its `meta["delay"]`."""
+    meta = request.meta
+    if _DEADLINE in meta:
+        return bool(meta[_DEADLINE][1] > time())
+    # A middleware may ask for a delay each time that a request passes. Only the first counts.
+    return SINCE_2_20 and bool(meta.get("delay")) and "delayed" not in meta

@@ -49,11 +49,3 @@ class SchedulerAdapter:
             self.scheduler.idle_before_close = self._blocks_for if may_block else 0
         request: Request | None = self.scheduler.next_request()
         return request
-
-
-def feeds_when_idle(spider: object) -> bool:
-    """Whether a spider takes its URLs from Redis, which it does only at `spider_idle`."""
-    if "scrapy_redis.spiders.RedisMixin" not in class_names(spider):
-        return False
-    require(spider, ["schedule_next_requests"])
-    return True

@@ -32,10 +32,11 @@ def hand_back(queues: Queues, names: Iterable[str], scheduler: Any) -> int:
     return count
 
 
-def enqueue_again(request: Request, scheduler: Any) -> None:
+def enqueue_again(request: Request, scheduler: Any) -> bool:
     if not request.dont_filter:  # the duplicate filter has seen it
         request.dont_filter = request.meta[_WAS_FILTERED] = True
-    scheduler.enqueue_request(request)
+    accepted: bool = scheduler.enqueue_request(request)
+    return accepted
 
 
 def restore(request: Request) -> None:

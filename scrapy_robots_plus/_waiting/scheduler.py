@@ -94,6 +94,8 @@ class WaitingScheduler:
 
     # Scrapy's scheduler interface.
 
+    supports_skip_dupefilter_once = True
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self._source.scheduler, name)
 
@@ -105,6 +107,8 @@ class WaitingScheduler:
 
     def enqueue_request(self, request: Request) -> bool:
         self._order.scheduled()
+        if request.meta.pop("skip_dupefilter_once", False):  # which not every scheduler knows
+            return enqueue_again(request, self._source.scheduler)
         accepted: bool = self._source.scheduler.enqueue_request(request)
         return accepted
 
@@ -214,7 +218,7 @@ class WaitingScheduler:
     def count_in_place(self, change: int) -> None:
         """Direct downloads that wait keep the crawl open too."""
         self.in_place += change
-        self._engine.make_room_for_items(bool(self.in_place))
+        self._engine.memory.make_room_for_items(bool(self.in_place))
         self._reporter.count_waiting(change)
 
     def open_queue(self, queue: str) -> None:

@@ -159,11 +159,8 @@ def test_a_project_lends_its_backend_and_agent_and_nothing_else(site, live, fold
 
 def test_a_crawl_that_cannot_start_says_why(site, live):
     done = live("check", site.url(), "-s", 'DOWNLOADER_MIDDLEWARES={"nowhere.Middleware": 1}')
-    assert (done.status, done.err, site.hits) == (
-        2,
-        "scrapy robots: No module named 'nowhere'\n",
-        [],
-    )
+    assert (done.status, len(done.err.splitlines()), site.hits) == (2, 1, [])
+    assert "No module named 'nowhere'" in done.err
 
 
 SAVED = {

@@ -172,10 +172,10 @@ class SchedulerOnFutureClient(Scheduler):
     """Just before the plugin joins, it takes a private name from the HTTP client in use."""
 
     def open(self, spider):
-        for handler in spider.crawler.engine.downloader.handlers._handlers.values():
-            for name in ("_pool", "_session", "_client", "_default_client"):
-                if hasattr(handler, name):
-                    setattr(handler, name, None)
+        handler = spider.crawler.engine.downloader.handlers._get_handler("http")
+        for name in ("_pool", "_session", "_client", "_default_client"):
+            if hasattr(handler, name):
+                setattr(handler, name, None)
         return super().open(spider)
 
 

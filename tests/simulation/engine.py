@@ -1,7 +1,7 @@
 """Scrapy's engine and downloader in small, behind the interface of `EngineAdapter`."""
 
 from collections import defaultdict
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 
 from scrapy import Request, Spider, signals
@@ -13,6 +13,7 @@ from scrapy_robots_plus._policy.config import Config
 from scrapy_robots_plus._policy.origin import origin_of
 from scrapy_robots_plus._policy.requests import ROBOTS_FETCH, checked_origin
 from scrapy_robots_plus._runtime import Runtime
+from scrapy_robots_plus._scrapy.clients import Client
 
 
 class EndOfRound(Exception):
@@ -50,7 +51,7 @@ class Signals(dict):
 class Engine:
     """One run of one spider."""
 
-    is_paused = is_full_of_items = False
+    is_paused = drops_downloads = False
 
     def __init__(self, world, settings):
         self.world, self.clock, self.stats = world, world.clock, Stats()
@@ -66,9 +67,8 @@ class Engine:
         )
         self._signals = crawler.signals
         self._retry = settings.getbool("RETRY_ENABLED") and RetryMiddleware.from_crawler(crawler)
-        self.clients = SimpleNamespace(
-            are_stock=True, connection=lambda *_: nullcontext(), allow_resending=lambda _: None
-        )
+        self.clients = SimpleNamespace(of=lambda request: Client())
+        self.memory = SimpleNamespace(is_reached=False, make_room_for_items=lambda _: None)
         self.scheduler = SimpleNamespace(
             scheduler=world.scheduler,
             redis_queue=None,
@@ -76,7 +76,8 @@ class Engine:
             next_request=lambda may_block: world.scheduler.next_request(),
         )
         self._runtime = Runtime(crawler, Config.from_settings(settings), self.clock, world.store)
-        self._runtime._backend_for = lambda engine: world.backend_of(self._runtime._job)
+        job = self._runtime._job
+        self._runtime._storage_for = lambda engine: (world.backend_of(job), job)
         self._guard = self._runtime.join(self).guard
         self._is_running = False
         self._spawn(self._start())
@@ -108,9 +109,6 @@ class Engine:
         finally:
             if was_counted:
                 self._active.add(request)
-
-    def make_room_for_items(self, is_media_waiting):
-        pass
 
     def refund_delay(self, request):
         pass

@@ -39,6 +39,7 @@ QUIET = {
 
 _LOG_EXPECTED_FAILURES = ("scrapy.downloadermiddlewares.retry", "scrapy.pipelines.media")
 _LIGHT = {"CONCURRENT_ITEMS": 2}  # Scrapy starts that many tasks for every response
+_AS_GENERATED = {"DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS": True}
 _NOT_NOW = ("delay", "unreachable")
 _COMPONENTS = (*default_settings.DOWNLOADER_MIDDLEWARES_BASE, *default_settings.EXTENSIONS_BASE)
 _processes = multiprocessing.get_context("forkserver")
@@ -162,7 +163,10 @@ class Crawl:
         losses = [text for text in troubles if "given up without being" in text]
         lost = sum(result.stats.get(f"robots_plus/dropped/{why}", 0) for why in _NOT_NOW)
         assert [int(text.split()[0]) for text in losses] == [lost] * bool(lost)
-        troubles = [text for text in troubles if text not in losses]
+        # So is the one on start requests, when that is the reason to finish.
+        denials = [text for text in troubles if "no start request could be" in text.lower()]
+        assert denials or result.stats.get("finish_reason") != "robotstxt_denied"
+        troubles = [text for text in troubles if text not in losses + denials]
         assert errors or not troubles, "\n".join(troubles)
         assert errors or not result.start_error, result.start_error
         return result
@@ -189,7 +193,7 @@ def _run(sender, spiders, arguments, values):
     result = Result()
     logging.root.addHandler(_Recorder(result.log))
     logging.root.setLevel(logging.DEBUG)
-    settings = Settings({**QUIET, **ADDON, **_LIGHT, **values})
+    settings = Settings({**QUIET, **ADDON, **_LIGHT, **_AS_GENERATED, **values})
     process = (CrawlerProcess if "TWISTED_REACTOR" in values else AsyncCrawlerProcess)(settings)
     crawlers = [process.create_crawler(spider) for spider in spiders]
 

@@ -2,11 +2,11 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
-from typing import BinaryIO
+from io import BytesIO
+from typing import Any, BinaryIO
 from xml.parsers import expat
 
-from lxml.etree import LxmlError  # type: ignore[import-untyped]
-from scrapy.utils.sitemap import Sitemap
+from lxml.etree import LxmlError, iterparse  # type: ignore[import-untyped]
 
 from ..terminal import Mistake
 from .rows import Row
@@ -29,20 +29,21 @@ class Sitemaps:
         if len(body) > MAX_SIZE:
             raise Mistake(f"{name} is over the 50 MiB that a sitemap may have")
         body = body.removeprefix(BOM_UTF8).lstrip()
+        events = iterparse(BytesIO(body), ("start", "end"), recover=True, resolve_entities=False)
         try:
-            sitemap = Sitemap(body)
-            if sitemap.type not in ("urlset", "sitemapindex"):
-                raise ValueError
-        except (LxmlError, ValueError, AttributeError, StopIteration):
-            raise Mistake(f"{name} is not a sitemap; audit lists a site's sitemaps") from None
-        # Scrapy's reader repairs broken XML in silence, and drops an unescaped "&b=1".
+            kind = _name_of(next(events)[1])
+        except (LxmlError, StopIteration):
+            kind = ""
+        if kind not in ("urlset", "sitemapindex"):
+            raise Mistake(f"{name} is not a sitemap; audit lists a site's sitemaps")
+        # lxml repairs broken XML in silence, and drops an unescaped "&b=1".
         if fault := _fault(body):
             yield Row(0, name, "", error=f"{name} is not whole XML, so URLs may be lost: {fault}")
-        for entry in sitemap:
-            if sitemap.type == "urlset":
-                yield Row(0, entry["loc"], entry["loc"] + "\n")
-            elif entry["loc"] not in self._seen:
-                yield from self._listed(entry["loc"], depth + 1)
+        for url in _locations(events):
+            if kind == "urlset":
+                yield Row(0, url, url + "\n")
+            elif url not in self._seen:
+                yield from self._listed(url, depth + 1)
 
     def _listed(self, url: str, depth: int) -> Iterator[Row]:
         try:
@@ -53,11 +54,23 @@ class Sitemaps:
             yield Row(0, url, "", error=str(mistake))
 
 
+def _locations(events: Iterator[tuple[str, Any]]) -> Iterator[str]:
+    for event, entry in events:
+        if event == "end" and _name_of(entry) in ("url", "sitemap"):
+            if (location := entry.find("{*}loc")) is not None:
+                yield "".join(location.itertext()).strip()
+            entry.clear()
+
+
+def _name_of(element: Any) -> str:
+    return str(element.tag).rpartition("}")[2]
+
+
 def _fault(body: bytes) -> str | None:
     try:
         expat.ParserCreate().Parse(body, True)
     except expat.ExpatError as error:
         return str(error)
-    except ValueError:  # an encoding that only Scrapy's reader knows
+    except ValueError:  # an encoding that only lxml knows
         pass
     return None
