@@ -25,6 +25,7 @@ from ._policy.config import Config, SettingError
 from ._policy.retries import Retries
 from ._policy.waits import Waits
 from ._reporting.reporter import Reporter
+from ._reporting.waits import requests
 from ._scrapy import memory
 from ._scrapy.engine import EngineAdapter, close_spider, scheduler_of
 from ._scrapy.names import SINCE_2_20, UnsupportedScrapy
@@ -299,7 +300,7 @@ def hand_back_stored_requests(spider: Spider) -> None:
             queues.recount()
             if count := hand_back(queues, queues.names(), scheduler.scheduler):
                 logger.info(
-                    "Gave the scheduler %d requests that an earlier run left waiting", count
+                    "Gave the scheduler %s that an earlier run left waiting", requests(count)
                 )
 
 

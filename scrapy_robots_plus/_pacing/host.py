@@ -27,12 +27,12 @@ from .._scrapy.engine import EngineAdapter
 from .._stores.client import LEASE_SECONDS, Lease, StoreClient
 from .._stores.protocol import StoreError
 from .._waiting.scheduler import Release, WaitingScheduler
+from .rate import ENGINE_SECONDS
 from .schedule import Schedule
 
 _MIN_POLL = 0.05
 _STUCK_SECONDS = 0.25
 _STORE_RETRY_SECONDS = 60.0
-_ENGINE_SECONDS = 0.01
 _SOON = 10.0
 
 
@@ -111,7 +111,7 @@ class Host:
         schedule, now = self.schedule, self._clock.now()
         # The way through the engine must not lengthen every gap, so a start that is only a
         # little late counts as on time.
-        is_on_time = 0 <= now - self._due_at < min(schedule.gap() / 2, _ENGINE_SECONDS)
+        is_on_time = 0 <= now - self._due_at < min(schedule.gap() / 2, ENGINE_SECONDS)
         schedule.started_at = self._due_at if is_on_time else now
         if schedule.delay() or schedule.is_probing():
             self.state = State.DOWNLOADING
@@ -257,7 +257,7 @@ class Host:
             wait = max(taken_for - LEASE_SECONDS, min(taken_for, max(rest, _MIN_POLL)))
             schedule.taken_until = self._clock.now() + wait
             # Our own last turn may still be running there, if the rate has risen since.
-            self.was_taken |= asked_at + taken_for > self._released_until + _ENGINE_SECONDS
+            self.was_taken |= asked_at + taken_for > self._released_until + ENGINE_SECONDS
             self.state = State.IDLE
         else:
             self.state, self._lease = State.READY, lease

@@ -41,7 +41,8 @@ _SHORT_CYCLES = 6
 _FEW_PROBES = 3
 _IDLE_SECONDS = 5.0
 _NEAR = 2.0
-_ENGINE_SECONDS = 0.01
+ENGINE_SECONDS = 0.01
+"""How late the way through the engine can make a request."""
 
 
 class _Cycle(NamedTuple):
@@ -102,7 +103,7 @@ class RateFinder:
             self._last_start = sent_at
         self._pages += pages if self.rate else 0
         # A success says nothing of a rate that the crawl has come nowhere near.
-        if self.rate and self.last_gap <= _NEAR * self.gap * pages + _ENGINE_SECONDS:
+        if self.rate and self.last_gap <= _NEAR * self.gap * pages + ENGINE_SECONDS:
             self.has_bound |= self.last_gap > 0
             self.rate *= (1 + self._step()) ** pages
             if self.rate > _MAX_RATE and self._pages > _LONG_CYCLE:
