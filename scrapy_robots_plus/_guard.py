@@ -18,6 +18,7 @@ from scrapy.http import Response
 from scrapy.utils.asyncio import is_asyncio_available
 
 from ._browser.visit import Browsers, Visit
+from ._checks.body_files import readable
 from ._checks.checker import Checker
 from ._checks.record import Record
 from ._checks.responses import ResponseSignals
@@ -158,7 +159,7 @@ class Guard:
         refusal, is_checked = None, origin and self._config.host_policy(origin.host).obey
         if self._signals and is_checked and is_content(request):
             agent = self._checker.robots.agent_of(request)
-            refusal = self._signals.refusal(page_url(request, response), response, agent)
+            refusal = self._signals.refusal(page_url(request, response), readable(response), agent)
             if refusal:
                 self._note(request, refusal)
                 if self._config.enforce:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scrapy import Request, signals
@@ -11,6 +10,7 @@ from scrapy.http import Response
 from scrapy.utils.asyncio import call_later, is_asyncio_available
 from twisted.internet.defer import Deferred
 
+from ._checks.body_files import delete_body_file
 from ._checks.checker import Checker
 from ._policy.components import is_enabled
 from ._policy.config import Config, SettingError
@@ -77,7 +77,7 @@ class RobotsPlusMiddleware:
                 return request
             crawl.guard.inspect(request, checked_origin(request), response)
         except Refusal:
-            _delete_body_file(response)
+            delete_body_file(response)
             raise
         return response
 
@@ -115,12 +115,6 @@ def _check_target(url: object) -> None:
         raise ValueError(
             f'meta["{TARGET}"] must be an http or https URL, not {printable(repr(url))}'
         )
-
-
-def _delete_body_file(response: Response) -> None:
-    """What is withheld from the spider must not reach it through the disk."""
-    if (path := getattr(response, "body_file", None)) and Path(path).is_file():
-        Path(path).unlink()
 
 
 def _next_turn() -> Deferred[None]:

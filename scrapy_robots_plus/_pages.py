@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Iterable
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
+from ._checks.body_files import readable
 from ._checks.responses import rules_of
 from ._checks.sitemaps import is_sitemap
 from ._middleware import runtime_of
@@ -28,7 +30,7 @@ def page_rules(response: Response, user_agent: str | None = None) -> PageRules:
     if user_agent is None and request:
         header = request.headers.get(b"User-Agent") or b""
         user_agent = request.meta.get(FIXED_AGENT) or header.decode("utf-8", "replace")
-    return rules_of(response, user_agent or "")
+    return rules_of(readable(response), user_agent or "")
 
 
 class PageRulesMiddleware:
@@ -39,10 +41,16 @@ class PageRulesMiddleware:
         self._config = Config.from_settings(crawler.settings)
         if not (self._config.page_rules and crawler.settings.getbool("ROBOTSTXT_OBEY")):
             raise NotConfigured
+        self._from_files: WeakKeyDictionary[Response, Response] = WeakKeyDictionary()
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
+
+    def process_spider_input(self, response: Response) -> None:
+        """A body that is in a file is read now, since the callback may move it."""
+        if (in_memory := readable(response)) is not response:
+            self._from_files[response] = in_memory
 
     def process_spider_output(
         self, response: Response | None, result: Iterable[Any]
@@ -60,6 +68,7 @@ class PageRulesMiddleware:
     def _filter_for(self, response: Response | None) -> Callable[[object], bool]:
         if response is None:  # the output of an errback
             return lambda output: True
+        response = self._from_files.get(response) or readable(response)
         origin = response.request and checked_origin(response.request)
         obeyed = origin and self._config.host_policy(origin.host).obey
         said = self._config.page_rules.intersection(page_rules(response).rules if obeyed else ())

@@ -238,6 +238,8 @@ class Crawl:
             await self._waits.sleep(1)
             self._store.renew_leases()
             self._scheduler.tick()
+            if self._scheduler.in_place and self._engine.memory.is_reached:
+                self._reporter.paused_for_media(memory.SETTING)
             if self._feeds_spider and self._scheduler.waiting:
                 self._engine.wake()
 
@@ -278,8 +280,6 @@ class Crawl:
             await self._waits.sleep(interval)
             waits = [*self._pacer.waits(), *self.checker.waits()]
             self._reporter.progress(waits, self._scheduler.postponed())
-            if self._scheduler.in_place and self._engine.memory.is_reached:
-                self._reporter.paused_for_media(memory.SETTING)
 
 
 def hand_back_stored_requests(spider: Spider) -> None:

@@ -2,7 +2,6 @@
 
 import re
 import zlib
-from pathlib import Path
 
 from scrapy.http import Response
 
@@ -21,11 +20,7 @@ def is_sitemap(response: Response) -> bool:
     """An XML or text sitemap, gzipped or not, or the robots.txt that lists them."""
     if path_and_query(response.url) == ROBOTS_TXT:
         return True
-    if path := getattr(response, "body_file", None):
-        with Path(path).open("rb") as file:
-            start = file.read(_START_SIZE)
-    else:
-        start = response.body[:_START_SIZE]
+    start = response.body[:_START_SIZE]
     if start.startswith(b"\x1f\x8b"):
         try:
             start = zlib.decompressobj(wbits=31).decompress(start, _START_SIZE)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Generic, NamedTuple, TypeVar
 
 from scrapy import Request
+from scrapy.exceptions import NotSupported
 from twisted.internet.defer import Deferred
 
 from .._policy.answers import MAX_AGE, File, Held, ServerError, is_timeout, may_pass
@@ -295,14 +296,17 @@ class FileCache(Generic[T]):
 
 
 def _has_other_route(entry: Entry[T]) -> bool:
-    """A proxy has failed and the site has not, so the next route need not wait."""
-    is_proxy = entry.outage and isinstance(entry.outage.error, ProxyError)
-    return bool(is_proxy and entry.routes and entry.routes.untried)
+    """A route has failed and the site has not, so the next route need not wait."""
+    return bool(_route_has_failed(entry) and entry.routes and entry.routes.untried)
 
 
 def _awaits_other_route(entry: Entry[T]) -> bool:
-    is_proxy = entry.outage and isinstance(entry.outage.error, ProxyError)
-    return _has_other_route(entry) or bool(is_proxy and entry.waiters is not None)
+    return _has_other_route(entry) or (_route_has_failed(entry) and entry.waiters is not None)
+
+
+def _route_has_failed(entry: Entry[T]) -> bool:
+    """A proxy gave no answer, or a download handler cannot be used."""
+    return bool(entry.outage and isinstance(entry.outage.error, (ProxyError, NotSupported)))
 
 
 def _asked_wait(error: Exception) -> float:

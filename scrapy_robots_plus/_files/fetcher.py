@@ -231,8 +231,9 @@ class Fetcher:
         request.meta[ROBOTS_FETCH] = hop
         try:
             response = await self._engine.download(request)
-        except Exception:
+        except Exception as error:
             if hop.raw is None:
+                self._engine.close_if_asked(error)
                 raise
             return hop.raw  # a middleware disliked it, but it is the site's word
         finally:

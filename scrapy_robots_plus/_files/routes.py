@@ -4,15 +4,14 @@ from collections import deque
 from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import quote, urlsplit
 
 from scrapy import Request
 from scrapy.settings import BaseSettings
-from w3lib.http import basic_auth_header
 
 from .._policy.gateways import TARGET, agent_before_rewrite
 from .._policy.origin import origin_of
-from .._scrapy.requests import AUTH_ORIGIN, PROXY_META
+from .._scrapy.requests import AUTH_ORIGIN, PROXY_META, login_in_url
 
 _MAX_ROUTES = 32
 _HEADERS = ("User-Agent", "Proxy-Authorization")
@@ -51,6 +50,8 @@ class Routes:
             meta["proxy"] = proxy
         if "proxy" in self._fetch_meta:
             request.headers.pop("Proxy-Authorization", None)
+        if self._fetch_meta.get("proxy", meta.get("proxy")) != page.meta.get("proxy"):
+            meta.pop("proxy_headers", None)  # they may hold the key of the page's proxy
         meta.update(self._zyte_meta(page.meta))
         meta.update(deepcopy(self._fetch_meta))
         return request
@@ -155,9 +156,8 @@ def _like(page: Request, url: str, meta: dict[str, Any]) -> Request:
         headers["User-Agent"] = agent
     if not at_home:
         return Request(url, headers=headers, meta=meta)
-    if "@" in page.url and (parts := urlsplit(page.url)).username:
-        login = unquote(parts.username), unquote(parts.password or "")
-        headers.setdefault("Authorization", basic_auth_header(*login, encoding="utf-8"))
+    if "@" in page.url and "http_user" not in page.meta and (login := login_in_url(page)):
+        headers.setdefault("Authorization", login)
     meta.update(_only(_CREDENTIAL_META, page.meta))
     return Request(url, headers=headers, cookies=page.cookies, meta=meta)
 

@@ -5,7 +5,6 @@ must not send a request to a paced host a second time by itself.
 """
 
 import asyncio
-import sys
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
@@ -52,13 +51,16 @@ class _Twisted(Client):
         self._pool.retryAutomatically = allowed
 
 
-class _WithHostLimit(Client):
-    """Keeps `CONCURRENT_REQUESTS_PER_DOMAIN` for a client whose own queues are switched off."""
+class _WithQueues(Client):
+    """A client that would queue requests for connections. We keep its limit for a host, and raise
+    its limit for all as needed. That one also keeps idle connections from using up the open files.
+    """
 
     def __init__(self, settings: BaseSettings) -> None:
         self._per_host = settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
         self._slots = settings.getdict("DOWNLOAD_SLOTS")
         self._queues: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
+        self._downloads = 0
 
     def connection(self, request: Request, origin: object) -> AbstractAsyncContextManager[None]:
         if not (self._per_host and origin):
@@ -71,31 +73,35 @@ class _WithHostLimit(Client):
             queue = self._queues[route] = asyncio.Semaphore(limit)
         return queue
 
+    async def send(self, download: Download, request: Request) -> Response:
+        self._downloads += 1
+        self._allow_connections(self._downloads)
+        try:
+            return await download(request)
+        finally:
+            self._downloads -= 1
 
-class _Aiohttp(_WithHostLimit):
+    def _allow_connections(self, count: int) -> None:
+        raise NotImplementedError
+
+
+class _Aiohttp(_WithQueues):
     def __init__(self, handler: Any, settings: BaseSettings) -> None:
         super().__init__(settings)
         names = "_retry_connection", "connector._limit", "connector._limit_per_host"
         require(handler, (f"_session.{name}" for name in names))
         self._session, self._connector = handler._session, handler._session.connector
         self._connector._limit_per_host = 0  # no limit
-        self._downloads = 0
 
     def allow_resending(self, allowed: bool) -> None:
         self._session._retry_connection = allowed
 
-    async def send(self, download: Download, request: Request) -> Response:
-        self._downloads += 1
-        # Raised and not lifted: it is also what keeps idle connections from using up all files.
-        if 0 < self._connector._limit < self._downloads:
-            self._connector._limit = self._downloads
-        try:
-            return await download(request)
-        finally:
-            self._downloads -= 1
+    def _allow_connections(self, count: int) -> None:
+        if 0 < self._connector._limit < count:
+            self._connector._limit = count
 
 
-class _Httpx(_WithHostLimit):
+class _Httpx(_WithQueues):
     """It never sends a request again by itself."""
 
     def __init__(self, handler: Any, settings: BaseSettings) -> None:
@@ -103,12 +109,15 @@ class _Httpx(_WithHostLimit):
         # Scrapy 2.15 has one client. Later ones add a client for each proxy, from `_limits`.
         client = "_client" if hasattr(handler, "_client") else "_default_client"
         require(handler, [f"{client}._transport._pool._max_connections"])
-        getattr(handler, client)._transport._pool._max_connections = sys.maxsize
+        self._pool = getattr(handler, client)._transport._pool
         if client == "_default_client":
             require(handler, ["_limits.max_connections"])
             handler._limits = type(handler._limits)(
                 **{**vars(handler._limits), "max_connections": None}
             )
+
+    def _allow_connections(self, count: int) -> None:
+        self._pool._max_connections = max(self._pool._max_connections, count)
 
 
 _ADAPTERS: dict[str, Callable[[Any, BaseSettings], Client]] = {

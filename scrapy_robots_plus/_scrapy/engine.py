@@ -37,6 +37,7 @@ NAMES = (
     "downloader.slots",
     *(["_stop_mode"] if SINCE_2_20 else []),
 )
+_CLOSED = "The spider closed while a file was fetched"
 _SLOT_NAMES = ("close", "delay", "lastseen", "transferring")
 _CACHE_NAMES = (
     "policy.should_cache_request",
@@ -47,6 +48,9 @@ _CACHE_NAMES = (
 
 class Scheduler(Protocol):
     """What takes the scheduler's place in the engine. It is a Scrapy scheduler too."""
+
+    @property
+    def waiting(self) -> int: ...
 
     def is_full(self) -> bool:
         """Makes `needs_backout()` true for the spider, while the engine goes on taking requests."""
@@ -132,7 +136,7 @@ class EngineAdapter:
         self._downloader.active = _ActiveRequests(self._downloader.active)
         self._downloader.fetch = lambda request, *args: fetch(request, *args).addBoth(left, request)
         self._downloader.handlers.download_request_async = partial(download, self.clients.send)
-        self.memory.install()
+        self.memory.install(lambda: bool(scheduler.waiting))
         self._backpressure.install(scheduler.is_full)
 
     def wake(self) -> None:
@@ -176,13 +180,17 @@ class EngineAdapter:
         """Through the middlewares, but not the scheduler. Raises `Stopped` if the engine has."""
         try:
             response: Response = await self._engine.download_async(request)
-        except (Exception, CancelledError) as error:
-            if SINCE_2_20 and isinstance(error, CloseSpider):  # as it would for a page
-                close_spider(self._crawler, error.reason, error=error.error)
-            elif not (self.drops_downloads or (self.is_closing and self._slot.closing.called)):
-                raise
-            raise Stopped("The spider closed while a file was fetched") from None
+        except (Exception, CancelledError):
+            if self.drops_downloads or (self.is_closing and self._slot.closing.called):
+                raise Stopped(_CLOSED) from None
+            raise
         return response
+
+    def close_if_asked(self, error: Exception) -> None:
+        """Raises `Stopped` for a middleware's `CloseSpider`, which Scrapy heeds from 2.20."""
+        if SINCE_2_20 and isinstance(error, CloseSpider):
+            close_spider(self._crawler, error.reason, error=error.error)
+            raise Stopped(_CLOSED) from None
 
     @contextmanager
     def uncounted(self, request: Request) -> Iterator[None]:

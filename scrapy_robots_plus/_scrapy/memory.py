@@ -4,7 +4,9 @@ Up to 2.19 it counts the responses that are being scraped. From 2.20 it counts e
 that is freed, and a guess for each request in the downloader.
 """
 
+from collections.abc import Callable
 from typing import Any
+from weakref import finalize
 
 from scrapy import Request
 from scrapy.http import Response
@@ -32,8 +34,8 @@ class MemoryLimit:
         if not self._is_users:
             self._set(self._default * (_ROOM_FOR_ITEMS if is_media_waiting else 1))
 
-    def install(self) -> None:
-        """Leaves out the plugin's own fetches, which have limits of their own."""
+    def install(self, has_waiting: Callable[[], bool]) -> None:
+        """Leaves out the plugin's own fetches, and the pages that waiting requests keep alive."""
 
     def uncount(self, request: Request) -> None:
         pass
@@ -69,15 +71,25 @@ class _InDownloader(MemoryLimit):
         require(self._downloader, ["_exceeds_max_active_size", "_add_unscheduled_request"])
         require(self._sizes, ["_max_active_size", "_rough_size", "_count_response_size"])
         require(self._sizes, ["_count_rough_size", "_discount_rough_size"])
+        require(self._sizes, ["_tracked_responses", "_response_active_size"])
+        self._slot = engine._slot
 
     @property
     def is_reached(self) -> bool:
         return bool(self._downloader._exceeds_max_active_size())
 
-    def install(self) -> None:
+    def install(self, has_waiting: Callable[[], bool]) -> None:
         downloader, sizes = self._downloader, self._sizes
         guess, count = sizes._rough_size, sizes._count_response_size
         add_direct = downloader._add_unscheduled_request
+        exceeds = downloader._exceeds_max_active_size
+
+        def is_exceeded() -> bool:
+            if not exceeds():
+                return False
+            if has_waiting():
+                self._uncount_scraped_pages()
+            return bool(exceeds())
 
         def count_response(response: Response, request: Request) -> None:
             if ROBOTS_FETCH not in request.meta:
@@ -90,6 +102,7 @@ class _InDownloader(MemoryLimit):
         sizes._rough_size = lambda request: 0 if ROBOTS_FETCH in request.meta else guess(request)
         sizes._count_response_size = count_response
         downloader._add_unscheduled_request = add_direct_download
+        downloader._exceeds_max_active_size = is_exceeded
 
     def uncount(self, request: Request) -> None:
         self._sizes._discount_rough_size(request)
@@ -99,6 +112,17 @@ class _InDownloader(MemoryLimit):
 
     def _set(self, size: int) -> None:
         self._sizes._max_active_size = size
+
+    def _uncount_scraped_pages(self) -> None:
+        """A request may carry its page, as in an `ItemLoader`. Pausing would never free that."""
+        for response in list(self._sizes._tracked_responses):
+            if response.request and response.request not in self._slot.inprogress:
+                self._sizes._tracked_responses.discard(response)
+                self._add(-len(response.body))
+                finalize(response, self._add, len(response.body))  # Scrapy takes it off again
+
+    def _add(self, size: int) -> None:
+        self._sizes._response_active_size += size
 
 
 def memory_limit_of(engine: Any, settings: BaseSettings) -> MemoryLimit:

@@ -1,6 +1,8 @@
 """Private names of a request, and meta keys that only some Scrapys read."""
 
+from base64 import b64encode
 from time import time
+from urllib.parse import unquote, urlsplit
 
 from scrapy import Request
 
@@ -18,6 +20,15 @@ def user_agent_header(request: Request) -> bytes | None:
     if getattr(request, "_headers", True) is None:
         return None
     return request.headers.get(b"User-Agent")
+
+
+def login_in_url(request: Request) -> bytes | None:
+    """The `Authorization` header that a URL's login becomes. From 2.20, Scrapy makes it."""
+    parts = urlsplit(request.url)
+    if not (parts.username or parts.password):
+        return None
+    login = f"{unquote(parts.username or '')}:{unquote(parts.password or '')}"
+    return b"Basic " + b64encode(login.encode("latin-1" if SINCE_2_20 else "utf-8", "replace"))
 
 
 def handler_name(request: Request) -> str | None:

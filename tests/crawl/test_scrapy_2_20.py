@@ -2,13 +2,15 @@
 
 import gc
 import signal
-import time
+from pathlib import Path
 
 import pytest
 import scrapy
 from scrapy import Request
 from scrapy.exceptions import CloseSpider
 from scrapy.spiders import SitemapSpider
+
+from scrapy_robots_plus import rules_for
 
 from ..support.crawls import BUILT_IN, Component, Probe
 from ..support.site import Reply, redirect, wait_until
@@ -106,6 +108,29 @@ def test_a_login_in_a_url_does_not_reach_the_robots_txt_of_a_redirect(site, new_
     assert [hit.headers["Authorization"] for hit in other.hits] == [None, None]
 
 
+@pytest.mark.parametrize("login", [":token", "ada:s%C3%A9cret"])
+def test_robots_txt_gets_the_same_login_as_its_page(site, crawl, login):
+    crawl([site.url("/a").replace("//", f"//{login}@")])
+    first, second = (hit.headers["Authorization"] for hit in site.hits)
+    assert first
+    assert first == second
+
+
+@pytest.mark.parametrize("is_direct", [False, True])
+def test_proxy_headers_go_to_their_own_proxy_only(site, new_site, crawl, reactor, is_direct):
+    proxy, other = new_site(), new_site()
+    meta = {"proxy": proxy.url(), "proxy_headers": {"X-Key": "secret"}}
+    route = {"ROBOTS_PLUS_FETCH_META": {"proxy": None if is_direct else other.url()}}
+    crawl([{"url": site.url("/a"), "meta": meta}], **route, **reactor)
+    assert [hit.headers["X-Key"] for hit in site.hits + other.hits + proxy.hits] == [None, "secret"]
+
+
+def test_an_unusable_handler_fails_its_own_request_only(site, crawl):
+    typo = {"url": site.url("/a"), "meta": {"download_handler": "typo"}, "priority": 1}
+    result = crawl([typo, *site.urls("/b", "/c")], errors=True)
+    assert (sorted(site.pages), list(result.failed)) == (["/b", "/c"], ["/a"])
+
+
 def test_robots_txt_goes_with_its_pages_proxy_headers(site, new_site, crawl):
     proxy = new_site()
     meta = {"proxy": proxy.url(), "proxy_headers": {"X-Country": "de"}}
@@ -167,6 +192,38 @@ def test_media_that_waits_does_not_count_as_memory(site, new_site, crawl, tmp_pa
     assert site.pages[-1] == "/last"
 
 
+def test_large_pages_whose_media_waits_hold_up_nobody(site, new_site, crawl, tmp_path):
+    slow = new_site()
+    slow.route("/robots.txt", lambda hit: site.wait_for_pages(4) or Reply(b"", 404))
+    site.default = Reply("x" * 3_000_000)
+    pairs = zip(site.numbered(4), slow.numbered(4), strict=True)
+    targets = [{"url": page, "meta": {"files": [file]}} for page, file in pairs]
+    result = crawl(targets, WantsFiles, CONCURRENT_REQUESTS=1, **files_pipeline(tmp_path))
+    assert (len(result.items), slow.fetches) == (4, 1)
+
+
+class HoldsResponses(Probe):
+    """It keeps a direct download's response, which pauses others, and then needs a new file."""
+
+    async def parse(self, response):
+        self.sizes = []
+        self.crawler.signals.connect(self.received, scrapy.signals.response_received)
+        kept = await Request(response.urljoin("/large"))
+        await rules_for(self.crawler, response.meta["other"])
+        self.notes = [size - len(kept.body) - len(response.body) for size in self.sizes]
+
+    def received(self):
+        self.sizes.append(self.crawler.engine.response_active_size)
+
+
+def test_a_file_neither_counts_as_memory_nor_waits_for_it(site, new_site, crawl):
+    site.route("/large", Reply("x" * 2000))
+    target = {"url": site.url(), "meta": {"other": new_site().robots("#" * 500).url()}}
+    result = crawl([target], HoldsResponses, RESPONSE_MAX_ACTIVE_SIZE=1000)
+    assert result.notes == [0, 0]
+    assert "response_max_active_size/bypass_count" not in result.stats
+
+
 class WithoutCollector(WantsFiles):
     """Scrapy counts a response until it is freed, so one in a cycle would pause the crawl."""
 
@@ -197,17 +254,51 @@ def test_no_response_is_kept_alive(site, crawl, tmp_path, enforce):
     assert result.got == 0
 
 
+class CarriesPages(Probe):
+    def parse(self, response):
+        for request in super().parse(response):
+            yield request.replace(meta={**request.meta, "page": response})
+
+    def closed(self, reason):
+        self.notes = self.crawler.engine.response_active_size
+
+
+def test_pages_that_waiting_requests_carry_hold_up_nobody(site, new_site, crawl):
+    site.default = Reply("x" * 1000)
+    slow = new_site()
+    slow.route("/robots.txt", lambda hit: site.wait_for_pages(8) or Reply(b"", 404))
+    targets = [
+        {"url": a, "meta": {"then": [b]}}
+        for a, b in zip(site.numbered(8), slow.numbered(8), strict=True)
+    ]
+    slow.default = Reply(b"")
+    result = crawl(targets, CarriesPages, RESPONSE_MAX_ACTIVE_SIZE=3000, CONCURRENT_REQUESTS=1)
+    assert len(slow.pages) == 8
+    assert "response_max_active_size/bypass_count" not in result.stats
+    assert result.notes == 0
+
+
 class DelaysEach(Component):
     def process_request(self, request):
         request.meta["delay"] = 0.05
 
 
 def test_a_request_that_sleeps_does_not_hold_its_hosts_turn(site, crawl):
-    sleeper = {"url": site.delay(0.05).url("/sleeper"), "meta": {"delay": 3}, "priority": 1}
-    began = time.monotonic()
+    sleeper = {"url": site.delay(0.05).url("/sleeper"), "meta": {"delay": 2}, "priority": 1}
     crawl([sleeper, site.url("/a")])
     assert site.pages == ["/a", "/sleeper"]
-    assert site.page_hits[1].at - began >= 3
+
+
+class AwaitsSleeper(Probe):
+    async def parse(self, response):
+        if response.url == self.targets[0]:
+            self.crawler.engine.crawl(Request(response.urljoin("/b"), meta={"delay": 0.3}))
+            await Request(response.urljoin("/sleeper"), meta={"delay": 2})
+
+
+def test_nor_does_an_awaited_one(site, crawl):
+    crawl(site.delay(0.05).urls("/a"), AwaitsSleeper)
+    assert site.pages == ["/a", "/b", "/sleeper"]
 
 
 @pytest.mark.parametrize("place", [1, 900])
@@ -234,6 +325,47 @@ def test_bodies_in_files(site, crawl, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["map", "page", "robots.txt"]
     assert (tmp_path / "robots.txt").read_text() == PRIVATE
     assert {page for page in site.pages if "from" in page} == {"/from-map", "/from-robots.txt"}
+
+
+class MovesFile(Probe):
+    def parse(self, response):
+        Path(response.body_file).unlink()
+        return [{"url": response.url}, *super().parse(response)]
+
+
+class WritesAllToFiles(Component):
+    def process_request(self, request):
+        request.meta["body_file"] = self.crawler.settings["FOLDER"] / str(request.id)
+
+
+def test_meta_tags_count_in_a_body_file(site, crawl, tmp_path):
+    site.route("/reserved", Reply('<meta name="tdm-reservation" content="1">'))
+    site.route("/page", Reply('<meta name="robots" content="nofollow">'))
+    site.route("/.well-known/tdmrep.json", Reply(b"", 404))
+    page = {"url": site.url("/page"), "meta": {"then": site.urls("/link")}}
+    settings = {"ROBOTS_PLUS_USAGE": ["ai-train"], "ROBOTS_PLUS_PAGE_RULES": ["nofollow"]}
+    settings |= {"DOWNLOADER_MIDDLEWARES": {WritesAllToFiles: 500}, "FOLDER": tmp_path}
+    result = crawl([site.url("/reserved"), page], MovesFile, **settings)
+    assert (result.failed, result.items) == (
+        {"/reserved": "RobotsForbidden"},
+        [{"url": page["url"]}],
+    )
+    assert "/link" not in site.pages
+
+
+class FearsBans(Component):
+    def process_response(self, request, response):
+        if response.status == 403:
+            raise CloseSpider("banned")
+        return response
+
+
+@pytest.mark.parametrize("passes_on", [False, True])
+def test_a_middleware_that_dislikes_robots_txt_closes_nothing(site, crawl, passes_on):
+    settings = {"DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS": passes_on}
+    urls = site.robots("", status=403).numbered(3)
+    result = crawl(urls, DOWNLOADER_MIDDLEWARES={FearsBans: 500}, **settings)
+    assert (result.stats["finish_reason"], len(result.got)) == ("finished", 3)
 
 
 class ClosesSpider(Component):

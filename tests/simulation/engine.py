@@ -110,6 +110,9 @@ class Engine:
             if was_counted:
                 self._active.add(request)
 
+    def close_if_asked(self, error):
+        pass
+
     def refund_delay(self, request):
         pass
 
