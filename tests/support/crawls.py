@@ -6,8 +6,10 @@ import multiprocessing
 import os
 import time
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from urllib.parse import urlsplit
 
+import scrapy
 from scrapy import Request, Spider, signals
 from scrapy.crawler import AsyncCrawlerProcess, CrawlerProcess
 from scrapy.settings import Settings, default_settings
@@ -27,6 +29,9 @@ REACTORS = {
 }
 if hasattr(default_settings, "TWISTED_REACTOR_ENABLED"):
     REACTORS["none"] = {"TWISTED_REACTOR_ENABLED": False}
+if scrapy.version_info >= (2, 19) and find_spec("httpx2"):  # before that, "none" is httpx
+    _HTTPX = "scrapy.core.downloader.handlers._httpx.HttpxDownloadHandler"
+    REACTORS["httpx"] = {"DOWNLOAD_HANDLERS": {"http": _HTTPX, "https": _HTTPX}}
 QUEUED_IN_SLOT = {"CONCURRENT_REQUESTS_PER_DOMAIN": 1, "DOWNLOAD_DELAY": 0.05}
 STARTPROJECT = {"CONCURRENT_REQUESTS_PER_DOMAIN": 1, "DOWNLOAD_DELAY": 1}
 IN_ORDER = {"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}
