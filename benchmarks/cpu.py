@@ -19,16 +19,17 @@ READS = {"spider": Reader}
 SIGNALS = {"ROBOTS_PLUS_PAGE_RULES": "noindex,nofollow", "ROBOTS_PLUS_USAGE": "search,ai-train"}
 
 
-def sites():
+def sites(latency=0):
     def is_plain(body):
         asks = b"crawl-delay" in body.lower() or b"request-rate" in body.lower()
         return not asks and RobotsPlusParser(body).allowed("/page/1", "Scrapy")
 
-    return [Site(body) for body in filter(is_plain, real_files().values())][::8][:HOSTS]
+    bodies = [*filter(is_plain, real_files().values())][::8][:HOSTS]
+    return [Site(body, latency=latency) for body in bodies]
 
 
-def pair(*setups):
-    with Web(sites()) as web:
+def pair(*setups, latency=0):
+    with Web(sites(latency)) as web:
         running = [start(web, in_turn(range(HOSTS), PAGES), **setup) for setup in setups]
         return [run.result().cpu / run.result().stats["pages"] for run in running]
 
@@ -43,6 +44,7 @@ def main():
             rounds.append(
                 {
                     "ours / built-in": pair({}, BUILT_IN),
+                    "the same, pages take 30 ms": pair({}, BUILT_IN, latency=0.03),
                     "empty SQLite store / memory": pair(in_sqlite, {}),
                     "empty Redis store / memory": pair(in_redis, {}),
                     "page rules and usage / off": pair({**SIGNALS, **READS}, READS),

@@ -16,6 +16,7 @@ class Origin(NamedTuple):
     host: str
 
 
+@lru_cache(maxsize=128)  # each step of a request's way asks again
 def origin_of(url: str) -> Origin | None:
     """None for a URL that is not HTTP."""
     match = _AUTHORITY.match(url)

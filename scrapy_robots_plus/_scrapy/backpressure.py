@@ -11,6 +11,7 @@ from typing import Any
 from .names import require
 
 NAMES = ("_process_start_next", "_slot.nextcall._func", "needs_backout")
+_READS_IN_A_ROUND = 4
 
 
 class _EndOfRound(Exception):
@@ -24,6 +25,8 @@ class Backpressure:
         require(engine, NAMES)
         self._engine = engine
         self._in_round = self._has_read_start = False
+        self._reads = 0
+        self._concurrency = engine.settings.getint("CONCURRENT_REQUESTS")
 
     def install(self, is_full: Callable[[], bool]) -> None:
         """`is_full` makes `needs_backout()` true for the spider. The engine must not see it: it
@@ -46,8 +49,10 @@ class Backpressure:
             self._has_read_start = True
 
         def needs_backout() -> bool:
-            engine_asks, self._has_read_start = self._in_round or self._has_read_start, False
-            return backs_out() or (not engine_asks and is_full())
+            if self._has_read_start:
+                self._has_read_start = False
+                return backs_out() or self._reads_on()
+            return backs_out() or (not self._in_round and is_full())
 
         nextcall._func, engine._process_start_next = one_round, read_start_once
         engine.needs_backout = needs_backout
@@ -56,3 +61,11 @@ class Backpressure:
         """Unwind the round, so that the engine does not send `scheduler_empty`."""
         if self._in_round:  # any other caller of the scheduler would not expect an exception
             raise _EndOfRound
+
+    def _reads_on(self) -> bool:
+        """The engine makes a round for each start request until its downloader is full. Under the
+        built-in middleware, the first wait for robots.txt fills it. Under ours, quick sites may
+        never do so, and those rounds would add a seventh to a page's CPU.
+        """
+        self._reads += 1
+        return 0 < self._concurrency < self._reads and self._reads % _READS_IN_A_ROUND > 0

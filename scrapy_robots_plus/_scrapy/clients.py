@@ -14,8 +14,7 @@ from scrapy import Request
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
-from .names import class_names, require
-from .requests import handler_name
+from .names import SINCE_2_20, class_names, require
 
 Download = Callable[[Request], Awaitable[Response]]
 _SCHEMES = ("http", "https")
@@ -137,10 +136,11 @@ class Clients:
         self._clients = {scheme: self._adapt(scheme) for scheme in _SCHEMES}
 
     def of(self, request: Request) -> Client:
-        name = handler_name(request)
-        if name and name not in self._clients:
+        if not (SINCE_2_20 and (name := request.meta.get("download_handler"))):
+            return self._clients.get(request.url.partition(":")[0]) or Client()
+        if name not in self._clients:
             self._clients[name] = self._adapt(name)
-        return self._clients.get(name or request.url.partition(":")[0]) or Client()
+        return self._clients[name]
 
     def send(self, request: Request) -> Awaitable[Response]:
         return self.of(request).send(self._download, request)

@@ -126,7 +126,15 @@ class EngineAdapter:
             if not scheduler.has_parked(request):
                 crawl(request)
 
+        def fetch_and_tell(request: Request, *args: object) -> Any:
+            fetching = fetch(request, *args)
+            if ROBOTS_FETCH in request.meta:  # our own fetches have limits of their own
+                self.memory.uncount(request)
+            return fetching.addBoth(left, request)
+
         def left(result: object, request: Request) -> object:
+            if ROBOTS_FETCH in request.meta and isinstance(result, Response):
+                self.memory.forget(result)
             left_downloader(request, result)
             return result
 
@@ -134,7 +142,7 @@ class EngineAdapter:
         self._slot.inprogress = _InProgress(self._slot)
         self._engine.crawl = schedule
         self._downloader.active = _ActiveRequests(self._downloader.active)
-        self._downloader.fetch = lambda request, *args: fetch(request, *args).addBoth(left, request)
+        self._downloader.fetch = fetch_and_tell
         self._downloader.handlers.download_request_async = partial(download, self.clients.send)
         self.memory.install(lambda: bool(scheduler.waiting))
         self._backpressure.install(scheduler.is_full)

@@ -35,12 +35,15 @@ class MemoryLimit:
             self._set(self._default * (_ROOM_FOR_ITEMS if is_media_waiting else 1))
 
     def install(self, has_waiting: Callable[[], bool]) -> None:
-        """Leaves out the plugin's own fetches, and the pages that waiting requests keep alive."""
+        """Leaves out the pages that waiting requests keep alive."""
 
     def uncount(self, request: Request) -> None:
         pass
 
     def count(self, request: Request) -> None:
+        pass
+
+    def forget(self, response: Response) -> None:
         pass
 
     def _set(self, size: int) -> None:
@@ -69,8 +72,7 @@ class _InDownloader(MemoryLimit):
         super().__init__(settings)
         self._downloader, self._sizes = engine.downloader, engine.downloader.middleware
         require(self._downloader, ["_exceeds_max_active_size", "_add_unscheduled_request"])
-        require(self._sizes, ["_max_active_size", "_rough_size", "_count_response_size"])
-        require(self._sizes, ["_count_rough_size", "_discount_rough_size"])
+        require(self._sizes, ["_max_active_size", "_count_rough_size", "_discount_rough_size"])
         require(self._sizes, ["_tracked_responses", "_response_active_size"])
         self._slot = engine._slot
 
@@ -79,30 +81,22 @@ class _InDownloader(MemoryLimit):
         return bool(self._downloader._exceeds_max_active_size())
 
     def install(self, has_waiting: Callable[[], bool]) -> None:
-        downloader, sizes = self._downloader, self._sizes
-        guess, count = sizes._rough_size, sizes._count_response_size
-        add_direct = downloader._add_unscheduled_request
-        exceeds = downloader._exceeds_max_active_size
+        add_direct = self._downloader._add_unscheduled_request
+        exceeds = self._downloader._exceeds_max_active_size
 
         def is_exceeded() -> bool:
             if not exceeds():
                 return False
             if has_waiting():
-                self._uncount_scraped_pages()
+                self._forget_scraped_pages()
             return bool(exceeds())
-
-        def count_response(response: Response, request: Request) -> None:
-            if ROBOTS_FETCH not in request.meta:
-                count(response, request)
 
         def add_direct_download(request: Request) -> None:
             if ROBOTS_FETCH not in request.meta:  # or a file would wait behind large media
                 add_direct(request)
 
-        sizes._rough_size = lambda request: 0 if ROBOTS_FETCH in request.meta else guess(request)
-        sizes._count_response_size = count_response
-        downloader._add_unscheduled_request = add_direct_download
-        downloader._exceeds_max_active_size = is_exceeded
+        self._downloader._add_unscheduled_request = add_direct_download
+        self._downloader._exceeds_max_active_size = is_exceeded
 
     def uncount(self, request: Request) -> None:
         self._sizes._discount_rough_size(request)
@@ -110,16 +104,20 @@ class _InDownloader(MemoryLimit):
     def count(self, request: Request) -> None:
         self._sizes._count_rough_size(request)
 
+    def forget(self, response: Response) -> None:
+        if response in self._sizes._tracked_responses:
+            self._sizes._tracked_responses.discard(response)
+            self._add(-len(response.body))
+            finalize(response, self._add, len(response.body))  # Scrapy takes it off again
+
     def _set(self, size: int) -> None:
         self._sizes._max_active_size = size
 
-    def _uncount_scraped_pages(self) -> None:
+    def _forget_scraped_pages(self) -> None:
         """A request may carry its page, as in an `ItemLoader`. Pausing would never free that."""
         for response in list(self._sizes._tracked_responses):
             if response.request and response.request not in self._slot.inprogress:
-                self._sizes._tracked_responses.discard(response)
-                self._add(-len(response.body))
-                finalize(response, self._add, len(response.body))  # Scrapy takes it off again
+                self.forget(response)
 
     def _add(self, size: int) -> None:
         self._sizes._response_active_size += size

@@ -31,10 +31,6 @@ def login_in_url(request: Request) -> bytes | None:
     return b"Basic " + b64encode(login.encode("latin-1" if SINCE_2_20 else "utf-8", "replace"))
 
 
-def handler_name(request: Request) -> str | None:
-    return request.meta.get("download_handler") if SINCE_2_20 else None
-
-
 def will_sleep(request: Request) -> bool:
     """Whether Scrapy will hold a request after the middlewares, for its `meta["delay"]`."""
     meta = request.meta
