@@ -47,6 +47,7 @@ class Backpressure:
         async def read_start_once() -> None:
             await read_start()
             self._has_read_start = True
+            nextcall.schedule()  # the engine does not, if `start()` ends while it reads on
 
         def needs_backout() -> bool:
             if self._has_read_start:

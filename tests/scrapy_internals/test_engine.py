@@ -4,6 +4,7 @@ import os
 
 import pytest
 from scrapy import Request, signals
+from scrapy.core.engine import ExecutionEngine
 from scrapy.core.scheduler import Scheduler
 from scrapy.exceptions import CloseSpider
 
@@ -103,6 +104,18 @@ def test_full_queues_hold_the_spider_back_and_not_the_engine(site, crawl, reacto
     assert site.paths == ["/a", "/b"]
     assert "poll" not in while_full
     assert "poll" in notes
+
+
+class WithoutHeartbeat(Hooked):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        ExecutionEngine._SLOT_HEARTBEAT_INTERVAL = 500
+
+
+def test_the_spider_closes_when_start_ends_within_a_batch(site, crawl):
+    urls = site.urls("/kept", "/kept")
+    notes = crawl(urls, WithoutHeartbeat, CONCURRENT_REQUESTS=1, **NO_PLUGIN).notes
+    assert notes == ["crawl", "crawl", "closing"]
 
 
 class Spares(Hooked):
