@@ -8,10 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from .names import require
+from .names import SINCE_2_20, require
 
 NAMES = ("_process_start_next", "_slot.nextcall._func", "needs_backout")
-_READS_IN_A_ROUND = 4
+_READS_IN_A_ROUND = 4 if SINCE_2_20 else 1
+"""Earlier Scrapys let a burst of requests pass `CONCURRENT_REQUESTS_PER_DOMAIN`."""
 
 
 class _EndOfRound(Exception):
@@ -53,7 +54,10 @@ class Backpressure:
             if self._has_read_start:
                 self._has_read_start = False
                 return backs_out() or self._reads_on()
-            return backs_out() or (not self._in_round and is_full())
+            if self._in_round:
+                return bool(backs_out())
+            self._reads = 0  # a `start()` that asks is lazy, and must see each request's effect
+            return backs_out() or is_full()
 
         nextcall._func, engine._process_start_next = one_round, read_start_once
         engine.needs_backout = needs_backout

@@ -32,7 +32,8 @@ def test_a_bare_429_costs_no_page_and_is_not_cached(site, crawl, cache):
 
 def test_rate_limit_headers_prevent_refusals(site, crawl):
     statuses = limit(site, TokenBucket(10), states_it=True)
-    crawl(site.numbered(25))
+    # Some Scrapys let a burst pass the limit for a domain, and it leaves before the first answer.
+    crawl(site.numbered(25), CONCURRENT_REQUESTS=8)
     assert statuses == [200] * 25
 
 
