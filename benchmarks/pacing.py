@@ -1,6 +1,7 @@
 """Quick hosts beside delayed ones and a slow robots.txt. Also draws docs/pacing.png."""
 
 from pathlib import Path
+from statistics import median
 
 from matplotlib.figure import Figure
 
@@ -9,7 +10,7 @@ from tests.support.crawls import BUILT_IN
 from .crawling import crawl, in_turn
 from .web import Site, Web, address, delayed
 
-DELAY = 1.0
+DELAY, ROUNDS = 1.0, 5
 QUICK, DELAYED, LATE = range(4), range(4, 8), [8]
 SITES = [Site(latency=0.1)] * 4 + [delayed(DELAY)] * 4 + [Site(robots_latency=10)]
 NAMES = ["quick"] * 4 + [f"Crawl-delay: {DELAY:g}"] * 4 + ["10 s robots.txt"]
@@ -47,14 +48,17 @@ def main():
     figure = Figure((9, 5.5), layout="constrained")
     panels = figure.subplots(2, sharex=True)
     for axes, (name, settings) in zip(panels, PEERS.items(), strict=True):
-        alone = run(quick_plan, settings)[2]
-        web, started, beside = run(in_turn([*DELAYED, *LATE], 15) + quick_plan, settings)
-        gaps = [gap for number in DELAYED for gap in web.gaps(number)]
-        span = max(sum(web.gaps(n)) / (len(web.gaps(n)) * DELAY) for n in DELAYED)
+        ratios, gaps, spans = [], [], []
+        for _ in range(ROUNDS):
+            alone = run(quick_plan, settings)[2]
+            web, started, beside = run(in_turn([*DELAYED, *LATE], 15) + quick_plan, settings)
+            ratios.append(beside / alone)
+            gaps += (gap for number in DELAYED for gap in web.gaps(number))
+            spans.append(max(sum(web.gaps(n)) / (len(web.gaps(n)) * DELAY) for n in DELAYED))
         print(
             f"{name}: {sum(gap < DELAY for gap in gaps)} short gaps of {len(gaps)};"
-            f" quick hosts {beside:.1f} s, {beside / alone:.2f}x their {alone:.1f} s alone;"
-            f" slowest delayed host {span:.3f}x gaps x delay"
+            f" quick hosts {median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+            f" their time alone; slowest delayed host {median(spans):.3f}x gaps x delay"
         )
         draw(axes, name, web, started, beside)
     panels[-1].set_xlabel("seconds; each mark is a request arriving at the server")
