@@ -26,7 +26,6 @@ from ._policy.retries import Retries
 from ._policy.waits import Waits
 from ._reporting.reporter import Reporter
 from ._reporting.waits import requests
-from ._scrapy import memory
 from ._scrapy.engine import EngineAdapter, close_spider, scheduler_of
 from ._scrapy.names import SINCE_2_20, UnsupportedScrapy
 from ._scrapy.spiders import feeds_when_idle, have_it_ask_for_robots_txt
@@ -239,7 +238,7 @@ class Crawl:
             self._store.renew_leases()
             self._scheduler.tick()
             if self._scheduler.in_place and self._engine.memory.is_reached:
-                self._reporter.paused_for_media(memory.SETTING)
+                self._reporter.paused_for_media()
             if self._feeds_spider and self._scheduler.waiting:
                 self._engine.wake()
 

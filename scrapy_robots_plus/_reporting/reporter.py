@@ -21,6 +21,7 @@ from .._robotstxt.agents import crawler_names
 from .._robotstxt.parser import Decision, RobotsPlusParser
 from .._robotstxt.printable import printable
 from .._robotstxt.tdmrep import TDMREP
+from .._scrapy import memory
 from .log import Log
 from .report import Report, timestamp
 from .summary import Summary
@@ -278,11 +279,11 @@ class Reporter:
             )
             self._log.write(logging.INFO, message)
 
-    def paused_for_media(self, setting: str) -> None:
+    def paused_for_media(self) -> None:
         if self._log.is_first("paused for media", ""):
             message = (
                 "Scrapy has paused all hosts, because too many items wait for their media. "
-                f"Raise {setting} to let more of them wait in memory"
+                f"Raise {memory.SETTING} to let more of them wait in memory"
             )
             self._log.write(logging.WARNING, message)
 
