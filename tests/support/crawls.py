@@ -129,6 +129,7 @@ class Result:
     got: list = field(default_factory=list)
     failures: list = field(default_factory=list)
     notes: list = field(default_factory=list)
+    finish_reasons: list = field(default_factory=list)
     start_error: str = ""
     closed_at: float = 0
 
@@ -168,9 +169,9 @@ class Crawl:
         losses = [text for text in troubles if "given up without being" in text]
         lost = sum(result.stats.get(f"robots_plus/dropped/{why}", 0) for why in _NOT_NOW)
         assert [int(text.split()[0]) for text in losses] == [lost] * bool(lost)
-        # So is the one on start requests, when that is the reason to finish.
+        # So is the one on start requests, for each spider that finishes for that reason.
         denials = [text for text in troubles if "no start request could be" in text.lower()]
-        assert denials or result.stats.get("finish_reason") != "robotstxt_denied"
+        assert len(denials) == result.finish_reasons.count("robotstxt_denied")
         troubles = [text for text in troubles if text not in losses + denials]
         assert errors or not troubles, "\n".join(troubles)
         assert errors or not result.start_error, result.start_error
@@ -222,6 +223,7 @@ def _run(sender, spiders, arguments, values):
     process.start()
     if not result.start_error:
         result.stats = crawlers[0].stats.get_stats()
+        result.finish_reasons = [crawler.stats.get_value("finish_reason") for crawler in crawlers]
         for name in ("got", "failures", "notes"):
             setattr(result, name, getattr(crawlers[0].spider, name, []))
     sender.send(result)
