@@ -15,8 +15,9 @@ from .._policy.answers import File, Held, ServerError, is_denial
 from .._policy.config import Config
 from .._policy.errors import NO_SUCH_HOST, Obstacle, RobotsUnreachable, Stopped, describe_error
 from .._policy.gateways import target_url
-from .._policy.origin import Origin
+from .._policy.origin import Origin, origin_of
 from .._policy.outage import MAX_PAUSE, MAX_REST, Outage
+from .._policy.queue import Awaits, Queue
 from .._policy.refusals import MAX_AGE, is_timeout, may_pass
 from .._policy.requests import is_media
 from .._policy.waits import MustWait, Waits
@@ -25,7 +26,6 @@ from .._reporting.waits import HostWait
 from .._robotstxt.lines import why_not_robots_txt
 from .._robotstxt.printable import printable
 from .._stores.client import Lease, StoreClient, Taken
-from .._waiting.queues import host_of
 from .._waiting.scheduler import WaitingScheduler
 from .entries import Entries, Entry
 from .fetcher import Fetcher
@@ -38,7 +38,7 @@ _FIRST_PAUSE = 0.5
 _FIRST_DENIAL_SECONDS = 5.0
 _START_SECONDS = 60.0
 """Workers that start within this time share a fetch. An older file is an earlier run's."""
-_NEWS_SECONDS = 2.0
+_UPDATE_SECONDS = 2.0
 """By then, every crawl that shares the store has heard of a hold."""
 
 
@@ -110,12 +110,14 @@ class FileCache(Generic[T]):
             outage.holds_media |= is_media(request)
             is_late = is_media(request) and has_waited and outage.has_outlasted_media
             if (is_late or self._gives_up(outage, has_waited)) and not _awaits_other_route(entry):
-                raise self._unreachable(url, outage, request)
+                raise self._unreachable(Queue(url, Awaits.FILE, origin.host), outage, request)
         if entry.waiters is None:
             self._start(origin, entry, request)
         # At first a request goes back in its own queue: the requests behind it need the same file.
         # Once the file has failed they part, since some may be for another origin, or cached.
-        queue = url if outage else came_from or origin.url
+        queue = Queue(url if outage else origin.url, Awaits.FILE, origin.host)
+        if came_from and not outage:
+            queue = Queue.stored_as(came_from)
         opens = partial(_when_loaded, entry, queue, partial(self._scheduler.open_queue, queue))
 
         def event() -> Deferred[None]:
@@ -151,7 +153,7 @@ class FileCache(Generic[T]):
             return True
         return has_waited or outage.retry_at - now > min(self._config.patience, MAX_PAUSE)
 
-    def _unreachable(self, url: str, outage: Outage, request: Request) -> RobotsUnreachable:
+    def _unreachable(self, url: Queue, outage: Outage, request: Request) -> RobotsUnreachable:
         why = describe_error(outage.error)
         error = RobotsUnreachable(
             f"{printable(url)} is unreachable ({why}), "
@@ -261,7 +263,7 @@ class FileCache(Generic[T]):
                     raise
                 except Exception as error:
                     self._reporter.fetch_failed(url, error)
-                    keep_off = min(_asked_wait(error), _NEWS_SECONDS)
+                    keep_off = min(_asked_wait(error), _UPDATE_SECONDS)
                     # A stale file from the store serves only now that the site has failed.
                     if newest and newest is not entry.file:
                         await self._adopt(entry, newest, first)
@@ -312,7 +314,8 @@ class FileCache(Generic[T]):
         return sum(self._scheduler.size(key) if isinstance(key, str) else 1 for key in keys)
 
     def _is_awaited(self, origin: str) -> bool:
-        host, scheduler = host_of(origin), self._scheduler
+        place, scheduler = origin_of(origin), self._scheduler
+        host = place.host if place else ""
         queues = origin, origin + self._path, host
         return bool(scheduler.in_flight(host)) or any(map(scheduler.size, queues))
 

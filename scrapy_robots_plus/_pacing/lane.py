@@ -26,6 +26,7 @@ from twisted.internet.defer import Deferred, succeed
 from .._policy.clock import Timer
 from .._policy.config import Config
 from .._policy.errors import Obstacle
+from .._policy.queue import Awaits, Queue
 from .._policy.requests import CONTROL, is_media
 from .._policy.waits import Waits
 from .._scrapy.engine import EngineAdapter
@@ -84,7 +85,7 @@ class Lane:
         holds: Holds,
         send_control: Callable[[Limit], None],
     ) -> None:
-        self.place, self.name = place, place.lane
+        self.place, self.name = place, Queue(place.lane, Awaits.TURN, place.host)
         self.schedule = schedule
         self.state = State.IDLE
         self.holder: Request | None = None

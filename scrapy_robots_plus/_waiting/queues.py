@@ -1,12 +1,7 @@
-"""Named queues of waiting requests.
-
-A queue is named by what its requests wait for: an origin (its robots.txt), a lane (its turn), or
-a URL on the host (the next try at a file that failed).
-"""
+"""The queues of waiting requests."""
 
 import heapq
 import logging
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,7 +10,7 @@ from scrapy import Request, Spider
 from scrapy.utils.request import request_from_dict
 
 from .._policy.errors import describe_error
-from .._policy.origin import origin_of
+from .._policy.queue import Queue
 from .._robotstxt.printable import printable
 from .._stores.protocol import StoreError
 from .backend import QueueBackend
@@ -25,8 +20,7 @@ logger = logging.getLogger("scrapy_robots_plus")
 
 
 def host_of(queue: str) -> str:
-    origin = origin_of(queue)
-    return origin.host if origin else re.split("/| via ", queue)[0]
+    return (queue if isinstance(queue, Queue) else Queue.stored_as(queue)).host
 
 
 class Queues:
@@ -64,7 +58,8 @@ class Queues:
             with self._reading():
                 sizes = self.backend.sizes()
                 for queue in {**self._stored, **sizes}:
-                    self._count_stored(queue, sizes.get(queue, 0) - self._stored[queue])
+                    if change := sizes.get(queue, 0) - self._stored[queue]:
+                        self._count_stored(Queue.stored_as(queue), change)
 
     def push(self, queue: str, key: SortKey, request: Request) -> None:
         if not self.store(queue, key, request):

@@ -8,6 +8,7 @@ from twisted.internet.defer import Deferred
 from .._policy.clock import Clock, Timer
 from .._policy.gateways import target_url
 from .._policy.origin import Origin
+from .._policy.queue import AGAIN, Awaits, Queue
 from .._policy.waits import MustWait
 from .scheduler import WaitingScheduler
 
@@ -32,11 +33,10 @@ class Repeats:
                 self._failed.clear()
             self._failed.add(hash(target_url(request)))
             return
-        prefix = f"{origin.url}/again/"
-        if waited_in.startswith(prefix):
+        if isinstance(waited_in, Queue) and waited_in.awaits is Awaits.PAUSE:
             return
         # A queue for each round, so that the next round does not close it while it drains.
-        queue = f"{prefix}{self._rounds[origin.url]}"
+        queue = Queue(f"{origin.url}{AGAIN}{self._rounds[origin.url]}", Awaits.PAUSE, origin.host)
         pause = min(2.0 ** min(self._rounds[origin.url], 10), _MAX_PAUSE)
 
         def queued() -> None:
