@@ -39,7 +39,7 @@ from ._scrapy.spiders import feeds_when_idle, have_it_ask_for_robots_txt
 from ._stores import open_store
 from ._stores.client import StoreClient
 from ._stores.protocol import Store, StoreError
-from ._waiting.backend import QueueBackend, Timetables
+from ._waiting.backend import QueueBackend
 from ._waiting.handback import hand_back
 from ._waiting.job import FILE_NAME, Job
 from ._waiting.queues import Queues
@@ -102,13 +102,13 @@ class Runtime:
         """
         if not self.crawl:
             engine = engine or EngineAdapter(self._crawler)
-            backend, timetables = self._storage_for(engine)
+            backend, job = self._storage_for(engine)
             self.crawl = Crawl(
                 self._crawler,
                 self._config,
                 engine=engine,
                 backend=backend,
-                timetables=timetables,
+                job=job,
                 robots=self._robots,
                 store=self._store,
                 reporter=self.reporter,
@@ -123,7 +123,7 @@ class Runtime:
         await self._store.close()
         self._cleanup.close()
 
-    def _storage_for(self, engine: EngineAdapter) -> tuple[QueueBackend | None, Timetables | None]:
+    def _storage_for(self, engine: EngineAdapter) -> tuple[QueueBackend | None, Store | None]:
         if not engine.scheduler.redis_queue:
             return self._job, self._job
         from ._waiting.redis import RedisBackend
@@ -131,8 +131,8 @@ class Runtime:
         backend = RedisBackend(engine.scheduler.redis_queue)
         backend.open()
         self._cleanup.callback(backend.close)
-        keeps_timetables = backend.outlives_run and not (self._job or self._config.store)
-        return backend, backend if keeps_timetables else self._job
+        is_store = backend.outlives_run and not (self._job or self._config.store)
+        return backend, backend if is_store else self._job
 
     async def _opened(self) -> None:
         try:
@@ -161,7 +161,7 @@ class Crawl:
         *,
         engine: EngineAdapter,
         backend: QueueBackend | None,
-        timetables: Timetables | None,
+        job: Store | None,
         robots: RobotsCheck,
         store: StoreClient,
         reporter: Reporter,
@@ -184,7 +184,7 @@ class Crawl:
         )
         retries = Retries(settings, spider)
         pacing = PacingServices(config, waits, store, scheduler, engine)
-        self._pacer = Pacer(pacing, retries, reporter, timetables, fetcher.routes.request)
+        self._pacer = Pacer(pacing, retries, reporter, job, fetcher.routes.request)
         files = FileServices(config, fetcher, store, scheduler, reporter, waits)
         self.checker = Checker(robots, files, crawler.signals)
         self._repeats = Repeats(scheduler, waits.clock)
@@ -215,13 +215,12 @@ class Crawl:
         scheduler.start()
 
     async def start(self) -> None:
-        await self._pacer.take_news(is_first=True)
-        self._store.watch(self._heard_news, self._is_busy)
+        await self._pacer.take_updates(is_first=True)
+        self._store.watch(self._pacer.take_updates, self._is_busy)
         self._crawler.signals.connect(self._idle, signals.spider_idle)
         if self._feeds_spider:
             self._crawler.signals.connect(self._feed_spider, signals.scheduler_empty)
         self._waits.spawn(self._tick())
-        self._waits.spawn(self._keep_in_touch())
         self._waits.spawn(self._watch_for_closing())
         if interval := self._crawler.settings.getfloat("LOGSTATS_INTERVAL"):
             self._waits.spawn(self._log_progress(interval))
@@ -255,12 +254,8 @@ class Crawl:
             self._crawler.spider.schedule_next_requests()  # type: ignore[union-attr]
 
     def _is_busy(self) -> bool:
-        """An idle crawl can wait for the news of each second."""
+        """An idle crawl can wait for the updates of each second."""
         return bool(self._engine.downloads)
-
-    def _heard_news(self) -> None:
-        if not self._waits.stopped:
-            self._waits.spawn(self._pacer.take_news())
 
     async def _tick(self) -> None:
         while True:
@@ -272,12 +267,6 @@ class Crawl:
                 self._reporter.paused_for_media()
             if self._feeds_spider and self._scheduler.waiting:
                 self._engine.wake()
-
-    async def _keep_in_touch(self) -> None:
-        """Apart from `_tick`, because a slow store must not hold that up."""
-        while True:
-            await self._waits.sleep(1)
-            await self._pacer.take_news()
 
     async def _watch_for_closing(self) -> None:
         """The engine waits for every request in progress, and sends no signal before that."""

@@ -1,7 +1,6 @@
 """`scrapy robots holds`: the holds and learned limits that crawls have stored, and lifting them."""
 
 from argparse import Namespace
-from collections.abc import Callable
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +11,7 @@ from .._policy.config import Config, SettingError
 from .._reporting.waits import duration, moment_in
 from .._robotstxt.printable import printable
 from .._stores import open_store
-from .._stores.protocol import StoreError
+from .._stores.protocol import Store, StoreError
 from .._waiting.job import FILE_NAME, Job
 from .hostnames import host_named
 from .report.words import rate
@@ -25,13 +24,6 @@ _COVERS = {
     "via ": "all that takes that route",
     "group ": "that group of ROBOTS_PLUS_HOSTS",
 }
-
-
-class _Place(NamedTuple):
-    setting: str
-    holds: Callable[[], dict[str, float]]
-    rates: Callable[[], dict[str, float]]
-    lift: Callable[[str], None]
 
 
 class _Row(NamedTuple):
@@ -63,13 +55,14 @@ def run(options: Namespace, settings: BaseSettings) -> int:
     return 0
 
 
-def _rows(places: list[_Place]) -> list[_Row]:
+def _rows(places: dict[str, Store]) -> list[_Row]:
     rows = []
-    for place in places:
-        holds, rates = place.holds(), {key: rate for key, rate in place.rates().items() if rate}
+    for setting, store in places.items():
+        holds, rates, _ = store.updates()
+        rates = {key: rate for key, rate in rates.items() if rate}
         for key in sorted({*holds, *rates}):
             seconds = round(holds.get(key, 0))
-            rows.append(_Row(key, _covers(key), seconds, rates.get(key), place.setting))
+            rows.append(_Row(key, _covers(key), seconds, rates.get(key), setting))
     return rows
 
 
@@ -84,20 +77,17 @@ def _cells(row: _Row) -> tuple[object, ...]:
     return row.host, *hold, row.rate and rate(row.rate), row.covers, row.stored_in
 
 
-def _open(config: Config, settings: BaseSettings, stack: ExitStack) -> list[_Place]:
-    places = []
+def _open(config: Config, settings: BaseSettings, stack: ExitStack) -> dict[str, Store]:
+    places: dict[str, Store] = {}
     url, name = config.store, "ROBOTS_PLUS_STORE"
     if not url and "scrapy_redis" in str(settings["SCHEDULER"]):
         url, name = settings["REDIS_URL"], "REDIS_URL"
     if url:
-        store = stack.enter_context(closing(open_store(url)))
-        news = store.news
-        places.append(_Place(name, lambda: news().holds, lambda: news().rates, store.lift))
+        places[name] = stack.enter_context(closing(open_store(url)))
     if folder := settings["JOBDIR"]:
         if not Path(folder, FILE_NAME).is_file():
             raise Mistake(f"JOBDIR is {folder}, which has no {FILE_NAME}")
-        job = stack.enter_context(closing(Job(folder)))
-        places.append(_Place("JOBDIR", lambda: job.waits("holds"), job.rates, job.lift))
+        places["JOBDIR"] = stack.enter_context(closing(Job(folder)))
     if not places:
         raise Mistake(
             "holds are stored in a ROBOTS_PLUS_STORE, a JOBDIR or scrapy-redis's REDIS_URL; "
@@ -106,7 +96,7 @@ def _open(config: Config, settings: BaseSettings, stack: ExitStack) -> list[_Pla
     return places
 
 
-def _lift(name: str, config: Config, places: list[_Place]) -> None:
+def _lift(name: str, config: Config, places: dict[str, Store]) -> None:
     """A key as it is listed, or a host or a URL, for the host and all its parts."""
     keys = dict.fromkeys(row.host for row in _rows(places))
     host = config.clock_of(host_named(name))
@@ -114,7 +104,7 @@ def _lift(name: str, config: Config, places: list[_Place]) -> None:
     found = [name] if is_listed else [key for key in keys if key.partition("/")[0] == host]
     if not found:
         raise Mistake(f"{name} is not held or limited; --lift takes a name from the list")
-    for place in places:
+    for store in places.values():
         for key in found:
-            place.lift(key)
+            store.lift(key)
     tell(f"Lifted {printable(', '.join(found))}. A running crawl keeps it until it is restarted.")

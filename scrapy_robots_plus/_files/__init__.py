@@ -1,1 +1,1 @@
-"""Fetching and caching robots.txt and its kin."""
+"""Fetching and caching robots.txt and the other policy files."""

@@ -22,7 +22,7 @@ from .._reporting.waits import HostWait
 from .._robotstxt.decision import Decision
 from .._robotstxt.pace import NO_PACE, Pace
 from .._robotstxt.printable import printable
-from .._waiting.backend import Timetables
+from .._stores.protocol import Store, Updates
 from .controller import Phase
 from .estimate import pace_of, wait_of
 from .feedback import Attempt, Feedback
@@ -53,7 +53,7 @@ class Pacer:
         services: PacingServices,
         retries: Retries,
         reporter: Reporter,
-        timetables: Timetables | None,
+        job: Store | None,
         request_like: Callable[[str, Request], Request],
     ) -> None:
         """`request_like` makes a request for a URL that takes the route of another."""
@@ -61,10 +61,9 @@ class Pacer:
         self._config, self._scheduler = services.config, services.scheduler
         self._clock = services.waits.clock
         self._reporter = reporter
-        self._timetables = timetables
         self._hosts: OrderedDict[str, _Host] = OrderedDict()
         self._holds = Holds(self._clock)
-        self._sharing = Sharing(services, timetables)
+        self._sharing = Sharing(services, job)
         self._scopes = Scopes(self._config, self._new_limit, self._scopes_changed)
         self._controls = Controls(services.engine, services.waits, request_like)
         parts = services, self._scopes, retries, reporter, self._at_stake
@@ -81,6 +80,7 @@ class Pacer:
         schedule.learn(origin.url, version, pace)
         if not schedule.is_announced and (delay := schedule.delay()):
             schedule.is_announced = True
+            schedule.resumes_at = self._clock.now() + self._sharing.delay_left(name)
             self._reporter.paced(name, delay)
 
     def admit(self, request: Request, origin: Origin) -> None:
@@ -209,18 +209,11 @@ class Pacer:
     def resume_job(self) -> None:
         for key in self._config.own_limits:
             self._scopes.named(key)
-        if not self._timetables:
-            return
-        for name, seconds in self._timetables.waits("clocks").items():
-            if self._config.paces(name):
-                schedule = self._host(self._config.clock_of(name)).schedule
-                schedule.resumes_at = max(schedule.resumes_at, self._clock.now() + seconds)
-        self._adopt(self._timetables.waits("holds"), self._timetables.rates(), is_first=True)
+        self._adopt(self._sharing.of_earlier_runs(), is_first=True)
 
-    async def take_news(self, *, is_first: bool = False) -> None:
+    async def take_updates(self, *, is_first: bool = False) -> None:
         """Learn the holds and rates of other crawls."""
-        news = await self._services.store.news()
-        self._adopt(news.holds, news.rates, is_first=is_first)
+        self._adopt(await self._services.store.updates(), is_first=is_first)
 
     def flush(self) -> None:
         self._sharing.flush()
@@ -313,14 +306,14 @@ class Pacer:
             self._host(key)
         self._advance(key.partition("/")[0])
 
-    def _adopt(self, holds: dict[str, float], rates: dict[str, float], is_first: bool) -> None:
+    def _adopt(self, updates: Updates, is_first: bool) -> None:
         config = self._config
-        for key, seconds in holds.items():
+        for key, seconds in updates.holds.items():
             if config.paces(key) and self._holds.left(config.clock_of(key)) < seconds - 0.1:
                 self._add_hold(config.clock_of(key), seconds, "a hold that another crawl has met")
                 if is_first:
                     self._reporter.held_earlier(key, seconds)
-        for key, rate in rates.items():
+        for key, rate in updates.rates.items():
             host, slash, part = key.partition("/")
             self._sharing.rates[key] = rate
             if rate and config.backs_off(host, slash + part):

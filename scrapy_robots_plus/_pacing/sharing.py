@@ -1,37 +1,56 @@
-"""Telling other crawls, and later runs of a job, of holds and rates."""
+"""Telling other crawls, and later runs of a job, of holds, rates and delays."""
 
-from .._waiting.backend import Timetables
+from contextlib import suppress
+
+from .._stores.protocol import Store, StoreError, Updates
 from .lane import PacingServices
 from .limit import Limit
 
 _WORTH_SHARING = 0.03
 """The change in a rate, as a part of it, that others are told of."""
+_TOKEN = "job"
 
 
 class Sharing:
-    def __init__(self, services: PacingServices, timetables: Timetables | None) -> None:
-        self._config, self._store, self._timetables = services.config, services.store, timetables
+    """`job` is the store beside the waiting requests, for the run that takes them over. Its errors
+    are ignored: the queues report a full disk, and that must not fail a download.
+    """
+
+    def __init__(self, services: PacingServices, job: Store | None) -> None:
+        self._config, self._store, self._job = services.config, services.store, job
         self.rates: dict[str, float] = {}
         """As they are stored."""
         self.changed: dict[Limit, None] = {}
 
+    def of_earlier_runs(self) -> Updates:
+        return self._job.updates() if self._job else Updates({}, {}, 0.0)
+
+    def delay_left(self, host: str) -> float:
+        """The seconds left of a delay that an earlier run began."""
+        with suppress(StoreError):
+            return self._job.acquire(host, _TOKEN, 0.001) if self._job else 0.0
+        return 0.0
+
     def delay(self, host: str, seconds: float) -> None:
-        if self._timetables:
-            self._timetables.set_wait("clocks", host, seconds)
+        if self._job:
+            with suppress(StoreError):
+                self._job.release(host, _TOKEN, seconds)
 
     def hold(self, key: str, seconds: float) -> None:
         self._store.hold(key, seconds)
         # In one place only, so that lifting it there is enough.
-        if self._timetables and (not self._config.store or self._store.outage):
-            self._timetables.set_wait("holds", key, seconds)
+        if self._job and (not self._config.store or self._store.outage):
+            with suppress(StoreError):
+                self._job.hold(key, seconds)
 
     def rate(self, key: str, rate: float) -> None:
         shared = self.rates.get(key, 0.0)
         if abs(rate - shared) > shared * _WORTH_SHARING:
             self.rates[key] = rate
             self._store.set_rate(key, rate)
-            if self._timetables:
-                self._timetables.set_rate(key, rate)
+            if self._job:
+                with suppress(StoreError):
+                    self._job.set_rate(key, rate)
 
     def flush(self) -> None:
         changed, self.changed = self.changed, {}

@@ -17,7 +17,7 @@ def open_store(url: str | None) -> Store:
         if url and rest and scheme in ("redis", "rediss", "unix"):
             from .redis import RedisStore
 
-            return RedisStore(url)
+            return RedisStore.from_url(url)
     except ImportError:
         raise SettingError(
             "ROBOTS_PLUS_STORE names Redis, but the redis package is missing: "

@@ -4,7 +4,7 @@ when the store is down.
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -15,10 +15,11 @@ from twisted.python.failure import Failure
 
 from .._policy.answers import File
 from .._policy.waits import Waits
-from .protocol import News, Store, StoreError
+from .protocol import Store, StoreError, Updates
 
 logger = logging.getLogger("scrapy_robots_plus")
 T = TypeVar("T")
+Listener = Callable[[], Coroutine[Any, Any, None]]
 
 LEASE_SECONDS = 5.0
 """A lease is renewed every two seconds. A process that dies blocks a host for this long."""
@@ -27,6 +28,7 @@ _RELAPSE_SECONDS = 30.0
 """A store that fails again this soon, before any host has had a turn, has not been back."""
 _CLOSE_SECONDS = 0.25
 _POLL_SECONDS = 0.05
+_IDLE_POLL_SECONDS = 1.0
 
 
 @dataclass(eq=False)
@@ -158,11 +160,11 @@ class StoreClient:
 
         return self._call(swap).addErrback(alone)
 
-    def watch(self, listener: Callable[[], None], is_sending: Callable[[], bool]) -> None:
-        """Call `listener` soon after any crawl has set a hold or a rate."""
-        self._store.watch(listener)
-        if self._worker:
-            self._waits.spawn(self._poll(listener, is_sending))
+    def watch(self, listener: Listener, is_sending: Callable[[], bool]) -> None:
+        """Have `listener` take the `updates`, soon after any crawl has set a hold or a rate."""
+        self._listener = listener
+        self._store.watch(self._changed)
+        self._waits.spawn(self._poll(is_sending))
 
     def renew_leases(self) -> None:
         due = self._clock.now() + LEASE_SECONDS - 1.5
@@ -170,7 +172,7 @@ class StoreClient:
             if -math.inf < lease.valid_until < due:
                 self._tell(self._take, lease)
 
-    async def news(self) -> News:
+    async def updates(self) -> Updates:
         """The holds and the rates that have changed since the last call."""
         with suppress(StoreError):
             if self.outage or self._clock.now() > self._maintained_at + _MAINTENANCE_SECONDS:
@@ -179,10 +181,10 @@ class StoreClient:
             untold, self._untold_holds = self._untold_holds, {}
             for host, until in untold.items():
                 self.hold(host, until - self._clock.now())
-            news = await self._waits.on(self._call(self._store.news, self._cursor))
-            self._cursor = news.cursor
-            return news
-        return News({}, {}, self._cursor)
+            updates = await self._waits.on(self._call(self._store.updates, self._cursor))
+            self._cursor = updates.cursor
+            return updates
+        return Updates({}, {}, self._cursor)
 
     async def close(self) -> None:
         for lease in list(self._leases):
@@ -201,18 +203,20 @@ class StoreClient:
         if self._worker:
             self._worker.close()
 
-    async def _poll(self, listener: Callable[[], None], is_sending: Callable[[], bool]) -> None:
-        seen, took = None, 0.0
+    def _changed(self) -> None:
+        if not self._waits.stopped:
+            self._waits.spawn(self._listener())
+
+    async def _poll(self, is_sending: Callable[[], bool]) -> None:
+        least = _POLL_SECONDS if self._worker else _IDLE_POLL_SECONDS  # memory tells by itself
+        asked_at, took = self._clock.now(), 0.0
         while True:
-            await self._waits.sleep(max(_POLL_SECONDS, 4 * took))  # a slow store has other work
-            if is_sending():
-                asked_at = self._clock.now()
-                with suppress(StoreError):
-                    version = await self._waits.on(self._call(self._store.news_version))
-                    if version != seen:
-                        seen = version
-                        listener()
-                took = self._clock.now() - asked_at
+            # A slow store has other work.
+            await self._waits.sleep(min(max(least, 4 * took), _IDLE_POLL_SECONDS))
+            now = self._clock.now()
+            if (is_sending() and not self.outage) or now + least > asked_at + _IDLE_POLL_SECONDS:
+                await self._listener()
+                asked_at, took = now, self._clock.now() - now
 
     def _tell(self, method: Callable[..., object], *args: object) -> Deferred[Any]:
         return self._call(method, *args).addErrback(Failure.trap, StoreError)

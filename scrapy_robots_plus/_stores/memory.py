@@ -7,7 +7,8 @@ from time import monotonic
 from weakref import WeakMethod
 
 from .._policy.answers import File
-from .protocol import RATE_SECONDS, News
+from .._policy.refusals import MAX_AGE
+from .protocol import CONTROLLER_SECONDS, Updates
 
 _Log = dict[str, tuple[float, float, int]]
 """Each key's value, with the time and the version at which it was set. The latest is last."""
@@ -66,7 +67,7 @@ class MemoryStore:
         self._states[key] = new, self._now()
         return new
 
-    def news(self, cursor: float = 0.0) -> News:
+    def updates(self, cursor: float = 0.0) -> Updates:
         def new_in(log: _Log) -> dict[str, float]:
             return {
                 key: log[key][0] for key in takewhile(lambda k: log[k][2] > cursor, reversed(log))
@@ -74,10 +75,7 @@ class MemoryStore:
 
         now = self._now()
         holds = {host: until - now for host, until in new_in(self._holds).items() if until > now}
-        return News(holds, new_in(self._rates), self._version)
-
-    def news_version(self) -> object:
-        return self._version
+        return Updates(holds, new_in(self._rates), self._version)
 
     def watch(self, listener: Callable[[], None]) -> None:
         self._listeners = [*(alive for alive in self._listeners if alive()), WeakMethod(listener)]
@@ -86,8 +84,8 @@ class MemoryStore:
         now = self._now()
         self._clocks = {key: clock for key, clock in self._clocks.items() if clock[1] > now}
         self._holds = {host: hold for host, hold in self._holds.items() if hold[0] > now}
-        self._rates = {h: rate for h, rate in self._rates.items() if rate[1] > now - RATE_SECONDS}
-        self._states = {k: s for k, s in self._states.items() if s[1] > now - RATE_SECONDS}
+        self._rates = {h: rate for h, rate in self._rates.items() if rate[1] > now - MAX_AGE}
+        self._states = {k: s for k, s in self._states.items() if s[1] > now - CONTROLLER_SECONDS}
 
     def close(self) -> None:
         pass

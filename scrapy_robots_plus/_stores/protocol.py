@@ -1,4 +1,4 @@
-"""What every store does."""
+"""What every store does. A job and a `scrapy-redis` queue are stores too."""
 
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol
 from .._policy.answers import File
 
 FORMAT = 1
-RATE_SECONDS = 86400
-"""How long a store remembers a rate that nobody has renewed."""
+CONTROLLER_SECONDS = 86400
+"""How long a store keeps a controller that nobody uses. All else is kept for `MAX_AGE` at most."""
 
 
 class StoreError(Exception):
@@ -21,7 +21,7 @@ def newer_format(name: str, found: object) -> StoreError:
     )
 
 
-class News(NamedTuple):
+class Updates(NamedTuple):
     """What other crawls have learned about hosts."""
 
     holds: dict[str, float]
@@ -63,10 +63,8 @@ class Store(Protocol):
     def swap(self, key: str, old: str, new: str) -> str:
         """Store a limit's state, if it is still `old`. Returns what is stored, where "" is none."""
 
-    def news(self, cursor: float = 0.0) -> News: ...
-
-    def news_version(self) -> object:
-        """A value that changes with the news, and is much cheaper to read."""
+    def updates(self, cursor: float = 0.0) -> Updates:
+        """Cheap if there are none, since a crawl asks many times a second."""
 
     def watch(self, listener: Callable[[], None]) -> None:
         """Call `listener` at each new hold or rate, if the store can tell. It is held weakly."""

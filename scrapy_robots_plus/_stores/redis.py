@@ -1,9 +1,12 @@
 """The store for a fleet. A clock is a key that expires when its host is free, on Redis's time."""
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,7 +18,7 @@ from redis.retry import Retry
 from .._policy.answers import File
 from .._policy.refusals import MAX_AGE
 from .._robotstxt.printable import printable
-from .protocol import FORMAT, RATE_SECONDS, News, StoreError, newer_format
+from .protocol import CONTROLLER_SECONDS, FORMAT, StoreError, Updates, newer_format
 
 PREFIX = "robots-plus:"
 _TIMEOUT = 2.0
@@ -23,7 +26,11 @@ _TIMEOUT = 2.0
 _FROM_CLUSTER = re.compile("Cluster|MovedError|CLUSTERDOWN|CROSSSLOT|MOVED")
 _LOG_SECONDS = 600
 """A crawl that has not read the log of holds for so long reads them all."""
+_REREAD_SECONDS = 30
+"""The holds are read this often though none is new, which notices a step of Redis's clock."""
 _OUTLIVE_ALL = MAX_AGE + 86400
+_HOLDS = ("holds", "holds-time", "holds-log")
+_LAST_CHANGE = "news"
 
 _ACQUIRE = """
 local owner = redis.call('GET', KEYS[1])
@@ -77,13 +84,13 @@ _SET_RATE = f"""
 {_NOW}
 local old = redis.call('GET', KEYS[2])
 if old then redis.call('ZREM', KEYS[1], old) end
-redis.call('SET', KEYS[2], ARGV[1], 'EX', {RATE_SECONDS})
+redis.call('SET', KEYS[2], ARGV[1], 'EX', {MAX_AGE})
 redis.call('ZADD', KEYS[1], string.format('%.6f', now), ARGV[1])
-redis.call('ZREMRANGEBYSCORE', KEYS[1], 0, time[1] - {RATE_SECONDS})
-redis.call('EXPIRE', KEYS[1], {RATE_SECONDS})
+redis.call('ZREMRANGEBYSCORE', KEYS[1], 0, time[1] - {MAX_AGE})
+redis.call('EXPIRE', KEYS[1], {MAX_AGE})
 {_ANNOUNCE}
 """
-_NEWS = f"""
+_UPDATES = f"""
 {_KEEP_IN_STEP}
 local holds, age = {{}}, now - ARGV[1]
 local since = age < 0 and '0' or '(' .. ARGV[1]
@@ -101,7 +108,7 @@ return {{string.format('%.6f', now), holds, rates}}
 _SWAP = f"""
 local found = redis.call('GET', KEYS[1]) or ''
 if found ~= ARGV[1] then return found end
-redis.call('SET', KEYS[1], ARGV[2], 'EX', {RATE_SECONDS})
+redis.call('SET', KEYS[1], ARGV[2], 'EX', {CONTROLLER_SECONDS})
 return ARGV[2]
 """
 _CLAIM = f"""
@@ -134,52 +141,19 @@ return failures
 """
 
 
-def claim_format(server: Any, name: str, *more: str) -> None:
-    """Proves that Redis is ours, and runs the commands that a crawl needs, with `more`."""
-    try:
-        failures = run_script(server, _TRIAL, ["trial", "trial-2"], *_COMMANDS, *more)
-    except redis.RedisError as error:
-        if not _FROM_CLUSTER.search(repr(type(error)) + str(error)):
-            raise
-        raise StoreError(f"{name} is in cluster mode, and a single server is needed") from None
-    if failures:
-        commands, cause = b", ".join(failures[::2]).decode(), failures[1].decode("latin-1")
-        raise StoreError(f"{name} refuses {commands}, which a crawl needs ({printable(cause)})")
-    found = server.eval(_CLAIM, 1, PREFIX + "format").decode("latin-1")
-    if found != str(FORMAT):
-        raise newer_format(name, printable(found, 20))
-
-
-def run_script(server: Any, script: str, keys: list[str], *args: object) -> Any:
-    return server.eval(script, len(keys), *(PREFIX + key for key in keys), *args)
-
-
-def _keys_of(table: str) -> list[str]:
-    return [table, f"{table}-time", f"{table}-log"]
-
-
-def write_wait(server: Any, table: str, host: str, seconds: float) -> None:
-    run_script(server, _HOLD, [*_keys_of(table), "news"], host, seconds)
-
-
-def write_rate(server: Any, host: str, rate: float) -> None:
-    run_script(server, _SET_RATE, ["rates", f"rate:{host}", "news"], f"{rate!r} {host}")
-
-
-def read_news(server: Any, table: str, cursor: float = 0.0) -> News:
-    now, flat, log = run_script(server, _NEWS, [*_keys_of(table), "rates"], f"{cursor:.6f}")
-    left = (float(until) - float(now) for until in flat[1::2])
-    holds = {host.decode(): s for host, s in zip(flat[::2], left, strict=True) if s > 0}
-    pairs = (member.decode().split(" ", 1) for member in log)
-    return News(holds, {host: float(rate) for rate, host in pairs}, float(now))
-
-
 class RedisStore:
     blocks = True
     time_offset = 0.0
+    _commands: tuple[str, ...] = _COMMANDS
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, connect: Callable[[], Any], name: str) -> None:
+        self._connect, self._name = connect, name
         self._server: Any = None
+        self._last_read: tuple[float, bytes | None] | None = None
+        self._reread_at = 0.0
+
+    @classmethod
+    def from_url(cls, url: str) -> RedisStore:
         try:
             parts = urlsplit(url)
             # An `@` past the host means that a password was cut short by a `/`, `?` or `#`.
@@ -187,21 +161,24 @@ class RedisStore:
                 raise ValueError
             if parts.scheme != "unix" and not (parts.hostname and int(parts.path[1:] or 0) >= 0):
                 raise ValueError
-            self._name = f"Redis at {parts.netloc.rpartition('@')[2]}{parts.path}"
+            name = f"Redis at {parts.netloc.rpartition('@')[2]}{parts.path}"
             # With one connection and no retry, a restart that lost the clocks cannot go unseen.
-            self._pool = redis.ConnectionPool.from_url(
+            pool = redis.ConnectionPool.from_url(
                 url,
                 socket_timeout=_TIMEOUT,
                 socket_connect_timeout=_TIMEOUT,
                 retry=Retry(NoBackoff(), 0),
             )
-            self._pool.connection_kwargs["decode_responses"] = False  # whatever the URL says
-            self.maintain()
+            pool.connection_kwargs["decode_responses"] = False  # whatever the URL says
+            connect = partial(redis.Redis, connection_pool=pool, single_connection_client=True)
+            store = cls(connect, name)
+            store.maintain()
         except (ValueError, TypeError):
             raise StoreError(
                 "write it as redis://[user:password@]host[:port][/number], "
                 "with the password percent-encoded"
             ) from None
+        return store
 
     def __str__(self) -> str:
         return self._name
@@ -237,56 +214,70 @@ class RedisStore:
         self._run(_RELEASE, [f"clock:{key}"], token, _milliseconds(seconds))
 
     def hold(self, host: str, seconds: float) -> None:
-        with self._connected() as server:
-            write_wait(server, "holds", host, seconds)
+        self._run(_HOLD, [*_HOLDS, _LAST_CHANGE], host, seconds)
 
     def lift(self, host: str) -> None:
         self._run(_LIFT, ["holds", f"clock:{host}", "rates", f"rate:{host}", f"limit:{host}"], host)
 
     def set_rate(self, host: str, rate: float) -> None:
-        with self._connected() as server:
-            write_rate(server, host, rate)
+        self._run(_SET_RATE, ["rates", f"rate:{host}", _LAST_CHANGE], f"{rate!r} {host}")
 
     def swap(self, key: str, old: str, new: str) -> str:
         return str(self._run(_SWAP, [f"limit:{key}"], old, new).decode())
 
-    def news(self, cursor: float = 0.0) -> News:
+    def updates(self, cursor: float = 0.0) -> Updates:
         with self._connected() as server:
-            return read_news(server, "holds", cursor)
-
-    def news_version(self) -> object:
-        with self._connected() as server:
-            return server.get(PREFIX + "news")
+            last_change = server.get(PREFIX + _LAST_CHANGE)
+        if (cursor, last_change) == self._last_read and monotonic() < self._reread_at:
+            return Updates({}, {}, cursor)
+        now, flat, log = self._run(_UPDATES, [*_HOLDS, "rates"], f"{cursor:.6f}")
+        self._last_read, self._reread_at = (float(now), last_change), monotonic() + _REREAD_SECONDS
+        left = (float(until) - float(now) for until in flat[1::2])
+        holds = {host.decode(): s for host, s in zip(flat[::2], left, strict=True) if s > 0}
+        pairs = (member.decode().split(" ", 1) for member in log)
+        return Updates(holds, {host: float(rate) for rate, host in pairs}, float(now))
 
     def watch(self, listener: Callable[[], None]) -> None:
         pass
 
     def maintain(self) -> None:
+        name = self._name
+        try:
+            failures = self._run(_TRIAL, ["trial", "trial-2"], *self._commands)
+        except StoreError as error:
+            if not _FROM_CLUSTER.search(f"{type(error.__cause__)} {error.__cause__}"):
+                raise
+            raise StoreError(f"{name} is in cluster mode, and a single server is needed") from None
+        if failures:
+            commands, cause = b", ".join(failures[::2]).decode(), failures[1].decode("latin-1")
+            raise StoreError(f"{name} refuses {commands}, which a crawl needs ({printable(cause)})")
+        if (found := self._run(_CLAIM, ["format"]).decode("latin-1")) != str(FORMAT):
+            raise newer_format(name, printable(found, 20))
         with self._connected() as server:
-            claim_format(server, self._name)
             asked_at, (seconds, microseconds) = monotonic(), server.time()
             self.time_offset = seconds + microseconds / 1e6 - (asked_at + monotonic()) / 2
 
     def close(self) -> None:
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         if self._server:
             self._server.close()
+            self._server.connection_pool.disconnect()
             self._server = None
-        self._pool.disconnect()
 
     def _run(self, script: str, keys: list[str], *args: object) -> Any:
         with self._connected() as server:
-            return run_script(server, script, keys, *args)
+            return server.eval(script, len(keys), *(PREFIX + key for key in keys), *args)
 
     @contextmanager
     def _connected(self) -> Iterator[Any]:
         try:
             if self._server is None:
-                self._server = redis.Redis(
-                    connection_pool=self._pool, single_connection_client=True
-                )
+                self._server = self._connect()
             yield self._server
         except (redis.RedisError, OSError) as error:
-            self.close()
+            self._disconnect()
             raise StoreError(f"{self._name}: {printable(error)}") from error
 
 

@@ -11,9 +11,9 @@ from .._policy.answers import File
 from .._policy.refusals import MAX_AGE
 from . import timeline
 from .database import Database
-from .protocol import FORMAT, RATE_SECONDS, News, StoreError
+from .protocol import CONTROLLER_SECONDS, FORMAT, StoreError, Updates
 
-_SCHEMA = (
+SCHEMA = (
     timeline.SCHEMA,
     "CREATE TABLE IF NOT EXISTS files (url TEXT PRIMARY KEY, final_url TEXT, status INTEGER,"
     " fetched_at REAL, body BLOB, etag BLOB, last_modified BLOB)",
@@ -36,9 +36,9 @@ class SqliteStore:
     blocks = True
     time_offset = 0.0  # the processes of one machine have one monotonic clock
 
-    def __init__(self, path: Path) -> None:
-        self._database = Database(path, b"RbPS", _SCHEMA)
-        self._now = timeline.Timeline(time).now
+    def __init__(self, database: Database, wall: Callable[[], float]) -> None:
+        self._database, self._wall = database, wall
+        self._now = timeline.Timeline(wall).now
         self.maintain()
 
     @classmethod
@@ -48,7 +48,7 @@ class SqliteStore:
         # People write both sqlite:////var/robots.db and sqlite:///var/robots.db for /var.
         for path in (Path(rest[1:]).expanduser(), Path(rest)):
             if path.parent.is_dir():
-                return cls(path.resolve())
+                return cls(Database(path.resolve(), b"RbPS", SCHEMA), time)
         raise StoreError(f"the folder {Path(rest[1:]).parent} does not exist")
 
     def __str__(self) -> str:
@@ -72,14 +72,17 @@ class SqliteStore:
             ).fetchone()
             if taken:
                 return float(taken[0] - now)
-            db.execute("REPLACE INTO clocks VALUES (?, ?, ?)", (key, token, now + seconds))
+            db.execute(
+                "REPLACE INTO clocks (key, token, free_at) VALUES (?, ?, ?)",
+                (key, token, now + seconds),
+            )
         return 0.0
 
     def release(self, key: str, token: str, seconds: float) -> None:
         with self._database.transaction() as db:
             db.execute("DELETE FROM clocks WHERE key = ? AND token = ?", (key, token))
             db.execute(
-                "INSERT INTO clocks VALUES (?, '', ?)"
+                "INSERT INTO clocks (key, token, free_at) VALUES (?, '', ?)"
                 " ON CONFLICT (key) DO UPDATE SET free_at = max(free_at, excluded.free_at)",
                 (key, self._now(db) + seconds),
             )
@@ -112,18 +115,16 @@ class SqliteStore:
             db.execute("REPLACE INTO limits VALUES (?, ?, ?)", (key, new, self._now(db)))
         return new
 
-    def news(self, cursor: float = 0.0) -> News:
+    def updates(self, cursor: float = 0.0) -> Updates:
         with self._database.transaction(write=False) as db:
+            if (latest := db.execute(_LATEST).fetchone()[0]) == cursor:
+                return Updates({}, {}, cursor)
             query = "SELECT host, free_at - :now FROM holds WHERE free_at > :now"
             if cursor:
                 query += " AND host IN (SELECT host FROM hold_log WHERE set_at > :cursor)"
             holds = dict(db.execute(query, {"now": self._now(db, write=False), "cursor": cursor}))
             rates = dict(db.execute("SELECT host, rate FROM rates WHERE set_at > ?", (cursor,)))
-            return News(holds, rates, db.execute(_LATEST).fetchone()[0])
-
-    def news_version(self) -> object:
-        with self._database.transaction(write=False) as db:
-            return db.execute(_LATEST).fetchone()
+            return Updates(holds, rates, latest)
 
     def watch(self, listener: Callable[[], None]) -> None:
         pass
@@ -131,13 +132,13 @@ class SqliteStore:
     def maintain(self) -> None:
         with self._database.transaction() as db:
             db.execute(f"PRAGMA user_version = {FORMAT}")  # a write, even with nothing to remove
-            db.execute("DELETE FROM files WHERE fetched_at < ?", (time() - MAX_AGE,))
+            db.execute("DELETE FROM files WHERE fetched_at < ?", (self._wall() - MAX_AGE,))
             now = self._now(db)
             db.execute("DELETE FROM clocks WHERE free_at < ?", (now,))
             db.execute("DELETE FROM holds WHERE free_at < ?", (now,))
             db.execute("DELETE FROM hold_log WHERE host NOT IN (SELECT host FROM holds)")
-            db.execute("DELETE FROM limits WHERE set_at < ?", (now - RATE_SECONDS,))
-            db.execute("DELETE FROM rates WHERE set_at < ?", (now - RATE_SECONDS,))
+            db.execute("DELETE FROM limits WHERE set_at < ?", (now - CONTROLLER_SECONDS,))
+            db.execute("DELETE FROM rates WHERE set_at < ?", (now - MAX_AGE,))
 
     def close(self) -> None:
         self._database.close()

@@ -1,24 +1,8 @@
 """Where waiting requests are stored: wherever the scheduler stores its own."""
 
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
 from .order import SortKey
-
-Timetable = Literal["clocks", "holds"]
-"""When each host's delay ends, or when its `Retry-After` does."""
-
-
-class Timetables(Protocol):
-    """What a later run must know of the hosts whose requests it takes over."""
-
-    def set_wait(self, table: Timetable, host: str, seconds: float) -> None: ...
-
-    def waits(self, table: Timetable) -> dict[str, float]:
-        """The seconds left for each host."""
-
-    def set_rate(self, host: str, rate: float) -> None: ...
-
-    def rates(self) -> dict[str, float]: ...
 
 
 class QueueBackend(Protocol):

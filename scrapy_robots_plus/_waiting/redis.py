@@ -4,17 +4,14 @@ They use the scheduler's own connection, and like the scheduler they call it dir
 have no expiry, because a full Redis evicts the keys that have one.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
-from redis import ConnectionPool, Redis, RedisError
+from redis import ConnectionPool, Redis
 
-from .._robotstxt.printable import printable
 from .._scrapy.schedulers import RedisQueue
 from .._stores.protocol import StoreError
-from .._stores.redis import PREFIX, claim_format, read_news, write_rate, write_wait
-from .backend import Timetable
+from .._stores.redis import PREFIX, RedisStore
 from .order import SortKey
 
 # KEYS are the queue and the index of queues; ARGV[1] is the queue's name in the index.
@@ -30,28 +27,33 @@ redis.call('ZREMRANGEBYRANK', KEYS[1], ARGV[2], ARGV[2])
 {_UPDATE_INDEX}
 return found
 """
-_COMMANDS = ("ZCARD _", "ZREMRANGEBYRANK _ 0 0", "HDEL _ a", "PERSIST _")
-"""Those that the store does not need."""
 
 
-class RedisBackend:
+class RedisBackend(RedisStore):
+    """It is a store too, for the holds, rates and delays of a crawl that has no other."""
+
     shared = True
+    _commands = (*RedisStore._commands, "ZCARD _", "ZREMRANGEBYRANK _ 0 0", "HDEL _ a", "PERSIST _")
 
     def __init__(self, queue: RedisQueue) -> None:
+        super().__init__(lambda: _for_bytes(queue.server), "The scheduler's Redis")
         self.serializer = queue.serializer
         self.outlives_run = queue.persist
         self._queue = queue
-        self._client = _for_bytes(queue.server)
         self._index = f"{PREFIX}waiting:{queue.key}"
         self._postponed = f"{PREFIX}postponed:{queue.key}"
 
     def open(self) -> None:
-        with self._server() as server:
-            claim_format(server, "The scheduler's Redis", *_COMMANDS)
-            with server.pipeline(transaction=False) as pipeline:
-                for key in self._keys():  # release 0.1 gave them an expiry
-                    pipeline.persist(key)
-                pipeline.execute()
+        self.maintain()
+        # Release 0.1 gave the queues an expiry, and kept the ends of delays in a sorted set.
+        with self._connected() as server, server.pipeline(transaction=False) as pipeline:
+            for key in self._keys():
+                pipeline.persist(key)
+            pipeline.execute()
+            now, clocks = server.time()[0], PREFIX + "clocks"
+            for host, end in server.zrangebyscore(clocks, now, "inf", withscores=True):
+                self.release(host.decode(), "0.1", end - now)
+            server.delete(clocks)
         if self._queue.flush_on_start:
             self._clear()
 
@@ -59,11 +61,11 @@ class RedisBackend:
         lane, run, serial = key
         # Members of one score sort by their bytes.
         member = b"%016x%016x" % (run, serial) + (data.encode() if isinstance(data, str) else data)
-        with self._server() as server:
+        with self._connected() as server:
             server.eval(_PUSH, 2, f"{self._index}:{queue}", self._index, queue, lane, member)
 
     def pop(self, queue: str, index: int = 0) -> tuple[SortKey, bytes] | None:
-        with self._server() as server:
+        with self._connected() as server:
             found = server.eval(_POP, 2, f"{self._index}:{queue}", self._index, queue, index)
         if not found:
             return None
@@ -71,38 +73,20 @@ class RedisBackend:
         return (int(float(lane)), int(member[:16], 16), int(member[16:32], 16)), member[32:]
 
     def sizes(self) -> dict[str, int]:
-        with self._server() as server:
+        with self._connected() as server:
             return {key.decode(): int(size) for key, size in server.hgetall(self._index).items()}
 
     def postponed_since(self) -> dict[str, float]:
-        with self._server() as server:
+        with self._connected() as server:
             hosts = server.hgetall(self._postponed)
         return {host.decode(): float(since) for host, since in hosts.items()}
 
     def set_postponed_since(self, host: str, since: float | None) -> None:
-        with self._server() as server:
+        with self._connected() as server:
             if since is None:
                 server.hdel(self._postponed, host)
             else:
                 server.hset(self._postponed, host, since)
-
-    # For a crawl with no `ROBOTS_PLUS_STORE`. Holds and rates are where a store would have them.
-
-    def set_wait(self, table: Timetable, host: str, seconds: float) -> None:
-        with suppress(StoreError), self._server() as server:
-            write_wait(server, table, host, seconds)
-
-    def waits(self, table: Timetable) -> dict[str, float]:
-        with self._server() as server:
-            return read_news(server, table).holds
-
-    def set_rate(self, host: str, rate: float) -> None:
-        with suppress(StoreError), self._server() as server:
-            write_rate(server, host, rate)
-
-    def rates(self) -> dict[str, float]:
-        with self._server() as server:
-            return read_news(server, "holds").rates
 
     def close(self) -> None:
         if not self.outlives_run:  # the scheduler has cleared its queue too
@@ -113,15 +97,8 @@ class RedisBackend:
         return [self._index, self._postponed, *(f"{self._index}:{name}" for name in self.sizes())]
 
     def _clear(self) -> None:
-        with self._server() as server:
+        with self._connected() as server:
             server.delete(*self._keys())
-
-    @contextmanager
-    def _server(self) -> Iterator[Any]:
-        try:
-            yield self._client
-        except RedisError as error:
-            raise StoreError(printable(error)) from error
 
 
 def _for_bytes(client: Any) -> Any:

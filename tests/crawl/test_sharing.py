@@ -196,4 +196,4 @@ def test_an_unpaced_host_costs_no_store_call_a_page(site, crawl, redis_server):
     result = crawl(site.numbered(200), ROBOTS_PLUS_STORE=redis_server.url)
     calls = redis_server.client.info("commandstats")["cmdstat_eval"]["calls"]
     assert len(site.pages) == 200
-    assert calls < 10 + result.stats["elapsed_time_seconds"]
+    assert calls < 10 + result.stats["elapsed_time_seconds"] / 30

@@ -23,6 +23,6 @@ def test_a_hold_reaches_a_store_that_was_down():
     client.hold("a.example", 100)
     for seconds in (5, 15):
         clock.run(until=lambda: False, seconds=seconds)
-        clock.start(client.news())
+        clock.start(client.updates())
     clock.run(until=lambda: False, seconds=1)
-    assert store.news().holds == {"a.example": pytest.approx(79, abs=0.1)}
+    assert store.updates().holds == {"a.example": pytest.approx(79, abs=0.1)}

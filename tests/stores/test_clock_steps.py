@@ -40,16 +40,16 @@ def test_sqlite(machine, tmp_path, boots, by_wall, by_uptime, left):
     with closing(open_store(url)) as store, closing(Job(tmp_path, machine.time)) as job:
         store.hold("host", 15)
         store.release("host", "token", 15)
-        job.set_wait("holds", "host", 15)
+        job.hold("host", 15)
     machine.boot.write_text(boots[1])
     machine.wall += by_wall
     machine.uptime += by_uptime
     with closing(open_store(url)) as store, closing(Job(tmp_path, machine.time)) as job:
-        assert store.news().holds == job.waits("holds") == {"host": left}
+        assert store.updates().holds == job.updates().holds == {"host": left}
         assert store.acquire("host", "other", 1) == left
         machine.wall += left
         machine.uptime += left
-        assert store.news().holds == {}
+        assert store.updates().holds == {}
 
 
 def test_redis(redis_server):
@@ -58,5 +58,5 @@ def test_redis(redis_server):
         # As they would be, had Redis's clock been an hour ahead.
         redis_server.client.zincrby("robots-plus:holds", 3600, "host")
         redis_server.client.set("robots-plus:holds-time", time.time() + 3600)
-        assert 10 < store.news().holds["host"] <= 15
-        assert 10 < store.news().holds["host"] <= 15
+        assert 10 < store.updates().holds["host"] <= 15
+        assert 10 < store.updates().holds["host"] <= 15

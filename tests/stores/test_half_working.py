@@ -47,7 +47,7 @@ def test_cluster_mode_is_named(new_redis, has_slots):
 def test_a_url_that_asks_for_text_works(redis_server):
     with closing(open_store(f"{redis_server.url}?decode_responses=True")) as store:
         store.hold("a.example", 100)
-        assert list(store.news().holds) == ["a.example"]
+        assert list(store.updates().holds) == ["a.example"]
 
 
 @pytest.mark.parametrize("key", ["holds", "clock:127.0.0.1"])

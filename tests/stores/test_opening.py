@@ -12,7 +12,10 @@ import pytest
 from scrapy_robots_plus._policy.answers import File
 from scrapy_robots_plus._policy.config import SettingError
 from scrapy_robots_plus._policy.refusals import MAX_AGE
+from scrapy_robots_plus._scrapy.schedulers import RedisQueue
 from scrapy_robots_plus._stores import open_store, sqlite
+from scrapy_robots_plus._waiting.job import Job
+from scrapy_robots_plus._waiting.redis import RedisBackend
 
 from ..support.cases import FIXTURES
 from ..support.site import free_port, wait_until
@@ -32,9 +35,9 @@ def test_a_sqlite_store_of_format_1_opens(tmp_path, monkeypatch):
     with closing(open_store(f"sqlite:///{path}")) as store:
         assert store.load(URL) == STORED
         assert store.acquire("a.example", "token", 1) == 10
-        assert store.news().holds == {"b.example": 60}
+        assert store.updates().holds == {"b.example": 60}
         store.set_rate("a.example", 2)  # in a table that the file did not have
-        assert store.news().rates == {"a.example": 2}
+        assert store.updates().rates == {"a.example": 2}
 
 
 def test_a_redis_store_of_format_1_opens(redis_server):
@@ -42,7 +45,31 @@ def test_a_redis_store_of_format_1_opens(redis_server):
     with closing(open_store(redis_server.url)) as store:
         assert store.load(URL) == STORED
         assert store.acquire("a.example", "token", 1) > 0
-        assert list(store.news().holds) == ["b.example"]
+        assert list(store.updates().holds) == ["b.example"]
+
+
+def test_a_job_of_format_1_keeps_its_clocks_holds_and_rates(tmp_path):
+    path = shutil.copy(FIXTURES / "job-format-1.sqlite", tmp_path / "robots-plus.sqlite")
+    [(host, free_at)] = query(path, "SELECT * FROM clocks")
+    query(path, "CREATE TABLE holds (host TEXT PRIMARY KEY, free_at REAL)")
+    query(path, "CREATE TABLE rates (host TEXT PRIMARY KEY, rate REAL, set_at REAL)")
+    query(path, f"INSERT INTO holds VALUES ('held', {free_at + 50})")
+    query(path, f"INSERT INTO rates VALUES ('limited', 2, {free_at - 29 * 86400})")
+    for _ in range(2):
+        with closing(Job(tmp_path, lambda: free_at - 10)) as job:
+            assert job.acquire(host, "token", 1) == 10
+            assert job.updates()[:2] == ({"held": pytest.approx(60)}, {"limited": 2})
+            assert job.sizes() == {host: 2}
+
+
+def test_a_queue_in_redis_of_format_1_keeps_its_clocks(redis_server):
+    client = redis_server.client
+    client.zadd("robots-plus:clocks", {"slow": time.time() + 500, "free": time.time() - 5})
+    for _ in range(2):
+        backend = RedisBackend(RedisQueue(client, "key", None, False, True))
+        backend.open()
+        assert 480 < backend.acquire("slow", "token", 1) < 502
+        assert backend.acquire("free", "token", 1) == 0
 
 
 def test_expired_rows_are_removed(tmp_path):

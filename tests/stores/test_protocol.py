@@ -1,22 +1,31 @@
-"""One suite for all three stores."""
+"""One suite for all stores."""
 
 import time
 
 import pytest
 
 from scrapy_robots_plus._policy.answers import File
+from scrapy_robots_plus._scrapy.schedulers import RedisQueue
 from scrapy_robots_plus._stores import open_store
 from scrapy_robots_plus._stores.memory import MemoryStore
+from scrapy_robots_plus._waiting.job import Job
+from scrapy_robots_plus._waiting.redis import RedisBackend
 
 URL = "https://a.example/robots.txt"
 
 
-@pytest.fixture(params=["memory", "sqlite", "redis"])
+@pytest.fixture(params=["memory", "sqlite", "redis", "job", "scheduler"])
 def store(request, tmp_path):
-    url = {"memory": None, "sqlite": f"sqlite:///{tmp_path}/store"}.get(request.param)
-    if request.param == "redis":
-        url = request.getfixturevalue("redis_server").url
-    store = open_store(url) if url else MemoryStore()
+    def redis_server():
+        return request.getfixturevalue("redis_server")
+
+    store = {
+        "memory": MemoryStore,
+        "sqlite": lambda: open_store(f"sqlite:///{tmp_path}/store"),
+        "redis": lambda: open_store(redis_server().url),
+        "job": lambda: Job(tmp_path),
+        "scheduler": lambda: RedisBackend(RedisQueue(redis_server().client, "", None, False, True)),
+    }[request.param]()
     yield store
     store.close()
 
@@ -71,26 +80,26 @@ def test_the_longer_hold_stands(store):
     for host, seconds in [("a", 500), ("a", 100), ("b", 0.01)]:
         store.hold(host, seconds)
     time.sleep(0.02)
-    assert store.news().holds == {"a": about(500)}
+    assert store.updates().holds == {"a": about(500)}
 
 
 def test_a_hold_can_be_lifted(store):
     store.hold("a", 500)
-    version = store.news_version()
     store.hold("b", 500)
-    assert store.news_version() != version
     store.lift("a")
-    assert list(store.news().holds) == ["b"]
+    assert list(store.updates().holds) == ["b"]
 
 
 def test_each_hold_is_read_once(store):
     store.hold("a", 500)
-    first = store.news()
+    first = store.updates()
     store.hold("b", 500)
-    second = store.news(first.cursor)
+    second = store.updates(first.cursor)
     assert (list(first.holds), list(second.holds)) == (["a"], ["b"])
-    assert store.news(second.cursor).holds == {}
-    assert sorted(store.news().holds) == ["a", "b"]
+    assert store.updates(second.cursor).holds == {}
+    store.hold("a", 600)
+    assert list(store.updates(second.cursor).holds) == ["a"]
+    assert sorted(store.updates().holds) == ["a", "b"]
 
 
 def test_a_state_is_replaced_only_by_one_who_knows_it(store):
@@ -104,9 +113,9 @@ def test_a_state_is_replaced_only_by_one_who_knows_it(store):
 def test_each_change_of_rate_is_read_once(store):
     for host, rate in [("a", 5.0), ("::1", 0.25), ("a", 7.5)]:
         store.set_rate(host, rate)
-    first = store.news()
+    first = store.updates()
     assert first.rates == {"a": 7.5, "::1": 0.25}
     store.set_rate("a", 0.0)
-    second = store.news(first.cursor)
+    second = store.updates(first.cursor)
     assert second.rates == {"a": 0.0}
-    assert store.news(second.cursor).rates == {}
+    assert store.updates(second.cursor).rates == {}
