@@ -16,7 +16,7 @@ from .._policy.config import Config
 from .._policy.errors import NO_SUCH_HOST, Obstacle, RobotsUnreachable, Stopped, describe_error
 from .._policy.gateways import target_url
 from .._policy.origin import Origin, origin_of
-from .._policy.outage import MAX_PAUSE, MAX_REST, Outage
+from .._policy.outage import FIRST_PAUSE, MAX_PAUSE, Outage, asked_wait, doubled
 from .._policy.queue import Awaits, Queue
 from .._policy.refusals import MAX_AGE, is_timeout, may_pass
 from .._policy.requests import is_media
@@ -34,7 +34,6 @@ from .routes import OtherRoutes
 
 T = TypeVar("T")
 _POLL_SECONDS = 0.1
-_FIRST_PAUSE = 0.5
 _FIRST_DENIAL_SECONDS = 5.0
 _START_SECONDS = 60.0
 """Workers that start within this time share a fetch. An older file is an earlier run's."""
@@ -114,7 +113,8 @@ class FileCache(Generic[T]):
         if entry.waiters is None:
             self._start(origin, entry, request)
         # At first a request goes back in its own queue: the requests behind it need the same file.
-        # Once the file has failed they part, since some may be for another origin, or cached.
+        # Once the file has failed, each is queued again under the file that it needs. Some may be
+        # for another origin, or cached.
         queue = Queue(url if outage else origin.url, Awaits.FILE, origin.host)
         if came_from and not outage:
             queue = Queue.stored_as(came_from)
@@ -163,7 +163,7 @@ class FileCache(Generic[T]):
         if outage.is_dead_name:
             error.reason = NO_SUCH_HOST
         elif may_pass(outage.error):
-            is_held = _asked_wait(outage.error) > MAX_PAUSE
+            is_held = asked_wait(outage.error) > MAX_PAUSE
             is_unasked = isinstance(outage.error, Held)
             error.obstacle = Obstacle(
                 url,
@@ -210,7 +210,7 @@ class FileCache(Generic[T]):
                     break
                 pause = outage.retry_at - self._clock.now()
                 if outage.failures == 1 or (outage.holds_media and outage.has_outlasted_media):
-                    _wake(entry, then={})  # so that the requests part, as `get` explains
+                    _wake(entry, then={})  # to queue each request again, as `get` explains
             else:
                 entry.outage = entry.routes = None
                 break
@@ -231,9 +231,7 @@ class FileCache(Generic[T]):
         began = now - self._fetcher.timeout(failures=0) if is_timeout(error) else now
         outage = entry.outage = entry.outage or Outage(self._config, began)
         had_given_up = outage.gave_up
-        pause = min(_FIRST_PAUSE * 2.0 ** min(outage.failures, 20), MAX_REST)
-        at_stake = self._at_stake(origin, entry)
-        outage.fail(error, now, pause if has_copy else min(pause, MAX_PAUSE), at_stake)
+        outage.fail(error, now, self._at_stake(origin, entry), has_copy=has_copy)
         if has_copy:
             if outage.failures == 1:
                 self._reporter.unreachable(url, error, has_copy=True)
@@ -263,7 +261,7 @@ class FileCache(Generic[T]):
                     raise
                 except Exception as error:
                     self._reporter.fetch_failed(url, error)
-                    keep_off = min(_asked_wait(error), _UPDATE_SECONDS)
+                    keep_off = min(asked_wait(error), _UPDATE_SECONDS)
                     # A stale file from the store serves only now that the site has failed.
                     if newest and newest is not entry.file:
                         await self._adopt(entry, newest, first)
@@ -279,9 +277,9 @@ class FileCache(Generic[T]):
     async def _fetch(self, url: str, entry: Entry[T], first: Request, old: File | None) -> File:
         good = old if old and old.is_trusted else None
         failures = entry.outage.failures if entry.outage else 0
-        # The other routes are known only after a first failure, when the requests part.
+        # The other routes are known only after a first failure, when requests are queued again.
         may_try_again = (
-            entry.routes.may_know_better if entry.routes else self._config.patience > _FIRST_PAUSE
+            entry.routes.may_know_better if entry.routes else self._config.patience > FIRST_PAUSE
         )
         doubts_proxy = may_try_again and not entry.file
         file = await self._fetcher.fetch(url, first, good, failures, doubts_proxy=doubts_proxy)
@@ -306,7 +304,7 @@ class FileCache(Generic[T]):
         """A denial is asked about again soon, then less often: some hosts always deny."""
         if not entry.denials:
             return self._config.ttl
-        return min(_FIRST_DENIAL_SECONDS * 4.0 ** min(entry.denials - 1, 10), self._config.ttl)
+        return doubled(_FIRST_DENIAL_SECONDS, 2 * (entry.denials - 1), self._config.ttl)
 
     def _at_stake(self, origin: Origin, entry: Entry[T]) -> int:
         """How many requests wait for a file."""
@@ -332,10 +330,6 @@ def _awaits_other_route(entry: Entry[T]) -> bool:
 def _route_has_failed(entry: Entry[T]) -> bool:
     """A proxy gave no answer, or a download handler cannot be used."""
     return bool(entry.outage and isinstance(entry.outage.error, (ProxyError, NotSupported)))
-
-
-def _asked_wait(error: Exception) -> float:
-    return error.retry_after if isinstance(error, ServerError) else 0.0
 
 
 def _when_loaded(entry: Entry[T], key: object, wake: Callable[[], None]) -> None:

@@ -1,6 +1,6 @@
 """What a crawl keeps of each origin's file, within bounds in both files and bytes.
 
-Most origins of a broad crawl are at rest. A small file then stays as a plain tuple, which takes a
+Most files of a broad crawl are not in use. A small one then stays as a plain tuple, which takes a
 third of the memory of a parsed one and which the garbage collector does not walk. A large file's
 body goes to a temporary database on disk.
 """
@@ -67,7 +67,7 @@ class Entries(Generic[T]):
             self._table.move_to_end(origin)
             self._large.use(origin)
         if isinstance(entry, tuple):
-            entry = self._table[origin] = self._wake(origin, File(*entry))
+            entry = self._table[origin] = self._unpack(origin, File(*entry))
             self.loaded(origin)
         return entry
 
@@ -79,7 +79,7 @@ class Entries(Generic[T]):
         return entry
 
     def loaded(self, origin: str) -> None:
-        """An origin's file has just been parsed, so those used longest ago come to rest."""
+        """A file has just been parsed. Drop the parsed form of the least recently used files."""
         entry = self._table.get(origin)
         if not (isinstance(entry, Entry) and entry.file):
             return
@@ -89,13 +89,13 @@ class Entries(Generic[T]):
         else:
             oldest = self._small.add(origin, 1) if self._is_quick_to_read else []
         for other in oldest:
-            self._rest(other)
+            self._pack(other)
 
     def close(self) -> None:
         if self._disk:
             self._disk.close()
 
-    def _rest(self, origin: str) -> None:
+    def _pack(self, origin: str) -> None:
         entry = self._table.get(origin)
         if not isinstance(entry, Entry) or entry.waiters is not None or not (file := entry.file):
             return
@@ -111,7 +111,7 @@ class Entries(Generic[T]):
             self._on_disk.add(origin)
             self._table[origin] = astuple(replace(file, body=b""))
 
-    def _wake(self, origin: str, file: File) -> Entry[T]:
+    def _unpack(self, origin: str, file: File) -> Entry[T]:
         try:
             if self._disk and origin in self._on_disk:
                 query = "SELECT body FROM bodies WHERE origin = ?"

@@ -16,11 +16,12 @@ from scrapy.http.request import NO_CALLBACK
 from twisted.internet.defer import Deferred
 from w3lib.url import safe_url_string
 
-from .._policy.answers import File, Held, ServerError, is_denial, means_try_again
+from .._policy.answers import File, Held, RouteBusy, ServerError, is_denial, means_try_again
 from .._policy.config import Config
 from .._policy.errors import Refusal, RobotsForbidden
-from .._policy.gateways import target_url
+from .._policy.gateways import is_routes_own, target_url
 from .._policy.origin import Origin, origin_of
+from .._policy.outage import doubled
 from .._policy.refusals import retry_after
 from .._policy.requests import ROBOTS_FETCH, ROBOTS_TXT
 from .._policy.waits import Waits
@@ -43,8 +44,8 @@ if TYPE_CHECKING:
 _MAX_REDIRECTS = 10
 _MAX_DOWNLOADS_A_HOP = 10
 _FIRST_TIMEOUT = 30.0
-_GATEWAYS_OWN = (402, 409, 422, 423)
-"""Scraping APIs answer these when an account is out of credit or too busy, or a fetch fails."""
+_GATEWAYS_OWN = (402, 422)
+"""Scraping APIs answer these when an account is out of credit, or a fetch fails."""
 _GATEWAY_TRIES = 4
 """Any other denial through a gateway counts at this try, which is after 3.5 s."""
 
@@ -77,7 +78,7 @@ class Fetcher:
 
     def timeout(self, failures: int) -> float:
         """Short at first, to free the slots of hosts that hang, and in the end as a page's."""
-        return min(_FIRST_TIMEOUT * 2.0 ** min(failures, 20), self._max_timeout)
+        return doubled(_FIRST_TIMEOUT, failures, self._max_timeout)
 
     async def fetch(
         self, url: str, first: Request, old: File | None, failures: int, *, doubts_proxy: bool
@@ -147,6 +148,7 @@ class Fetcher:
             request.meta["download_maxsize"] = MAX_SIZE
         self.names.answered(is_new_host=hop.is_first and not hop.is_retry)
         response = unpacked(response, hop.meter)
+        hop.is_route_busy = is_routes_own(request, response)
         hop.raw = response.copy()  # middlewares write on the headers
         is_not_modified = response.status == 304 and hop.is_conditional
         request.meta["dont_cache"] = is_not_modified or not may_be_replayed(response, hop)
@@ -180,6 +182,9 @@ class Fetcher:
         proxy = hop.proxy
         if status == 407 or (proxy and is_from_proxy(response)):
             raise ProxyError(f"HTTP {status}{through(proxy)} is not the site's answer")
+        if hop.is_route_busy:
+            why = f"HTTP {status}{through(proxy)}, the route's own refusal"
+            raise RouteBusy(why, status, retry_after(response, now))
         if hop.via_gateway and (
             status in _GATEWAYS_OWN or (is_denial(status) and hop.doubts_gateway)
         ):

@@ -32,6 +32,7 @@ class Hop:
     downloads: int = 0
     proxy: str | None = None
     via_gateway: bool = False
+    is_route_busy: bool = False
     raw: Response | None = None
     """The server's own answer, before any middleware."""
     meter: Meter = field(default_factory=Meter)

@@ -199,6 +199,18 @@ class Lane:
         self.advance()
         return turn
 
+    async def take_turn(self, request: Request, limit: Limit) -> None:
+        """For a request that is past the middlewares, in a lane that has only this limit."""
+        waits = self._services.waits
+        while not self.obstacle() and (
+            self._closed_for() > 0 or (self.pacing(request) and not limit.has_turn(request))
+        ):
+            await waits.on(self.wait_in_place(request))
+            self.unclaim()
+            await waits.on(limit.reserve(request))
+            self.withdraw(request)
+        limit.sent(request)
+
     def obstacle(self) -> Obstacle | None:
         """Why what the site has asked for cannot be kept to, within the crawl's limits."""
         config, schedule, store = self._services.config, self.schedule, self._services.store
@@ -212,8 +224,8 @@ class Lane:
             setting, limit = "ROBOTS_PLUS_MAX_DELAY", config.max_delay
         elif max(held, wait - delay) > config.max_hold + 0.001:
             asked, setting, limit = f"a wait of {wait:.0f}", "ROBOTS_PLUS_MAX_HOLD", config.max_hold
-        elif delay and store.outage and self._clock.now() - store.outage.since > config.patience:
-            cause = f"has a delay, and ROBOTS_PLUS_STORE is unreachable ({store.outage.error})"
+        elif delay and (outage := store.outage) and outage.outlasts(config, self._clock.now()):
+            cause = f"has a delay, and ROBOTS_PLUS_STORE is unreachable ({outage.error})"
             return Obstacle(self.name, cause, "ROBOTS_PLUS_PATIENCE", _STORE_RETRY_SECONDS)
         else:
             return None

@@ -1,8 +1,8 @@
 """Keeping each host's delay, holds and limits, as the server sees them."""
 
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -191,6 +191,19 @@ class Pacer:
                 departures.settled(request, bool(attempt.refusal))
         if self._hosts and (origin := origin_of(url or target_url(request))):
             self._withdraw(request, self._config.clock_of(origin.host), has_left=True)
+
+    @asynccontextmanager
+    async def route_turn(self, request: Request, origin: Origin) -> AsyncIterator[None]:
+        """For a robots.txt, which would never get through a route that pages keep full."""
+        route = place_of(request, origin, self._config).route if self._scopes.has_routes else ""
+        if not (limit := self._scopes.limits.get(route)):
+            yield
+            return
+        try:
+            await self._lane_at(Place(route)).take_turn(request, limit)
+            yield
+        finally:
+            limit.ended(request)
 
     # Holds and rates, of this crawl and of others.
 

@@ -1,7 +1,9 @@
 """How long requests wait for a limit that refuses everything, and what becomes of them then."""
 
+import math
+
 from .._policy.config import Config
-from .._policy.outage import MAX_PAUSE, MEDIA_PATIENCE, patience_for
+from .._policy.outage import MAX_PAUSE, media_patience, patience
 from .controller import Phase
 from .limit import Limit
 
@@ -9,8 +11,6 @@ _BLOCK_PATIENCE = 75.0
 """Seconds. It outlasts a block for the rest of a minute."""
 _FIRST_ANSWER_SECONDS = 3.0
 """A 403 comes sooner than a page, so a host that has sent only those may be serving one."""
-_MEDIA_PATIENCE_IF_SERVED = 90.0
-"""It outlasts a window of a minute."""
 _MIN_PAUSE = 1.0
 
 
@@ -24,11 +24,9 @@ def patience_of(
     if is_block:
         may_serve = limit.state.has_answered or is_awaited
         return min(config.patience, _BLOCK_PATIENCE if may_serve else _FIRST_ANSWER_SECONDS)
-    seconds = config.patience
-    if not limit.control:
-        # One request may be the next link of a chain, if there has been a page before it.
-        seconds = patience_for(limit.error, config, at_stake + bool(limit.state.served))
-    return min(seconds, config.max_hold + config.patience - limit.state.excused)
+    # One request may be the next link of a chain, if there has been a page before it.
+    worth = math.inf if limit.control else at_stake + bool(limit.state.served)
+    return patience(config, limit.error, worth, limit.state.excused)
 
 
 def max_pause_of(limit: Limit, config: Config, at_stake: int, *, is_handled: bool) -> float:
@@ -45,5 +43,5 @@ def has_given_up(limit: Limit, *, is_media: bool) -> bool:
         return False
     if state.phase is Phase.DOWN:
         return limit.now() < state.next_at
-    patience = _MEDIA_PATIENCE_IF_SERVED if state.served else MEDIA_PATIENCE
-    return is_media and state.paused_at - state.since - state.excused > patience
+    closed_for = state.paused_at - state.since - state.excused
+    return is_media and closed_for > media_patience(has_served=bool(state.served))

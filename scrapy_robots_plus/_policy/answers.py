@@ -53,6 +53,10 @@ class ServerError(Exception):
         self.retry_after = retry_after
 
 
+class RouteBusy(ServerError):
+    """A gateway or a proxy has refused a request as one too many. It is not about the site."""
+
+
 class Held(ServerError):
     """A file was not asked for, because its host has told us to keep off."""
 

@@ -1,8 +1,8 @@
-"""How long requests wait for a site that keeps failing."""
+"""How long requests wait for whatever keeps failing, and the pauses between its tries."""
 
 import math
 
-from .answers import ServerError
+from .answers import RouteBusy, ServerError
 from .config import Config
 from .refusals import causes, is_timeout, may_pass
 
@@ -10,16 +10,42 @@ MAX_PAUSE = 30.0
 """The longest that waiting requests go without a new try, unless the site asks for more."""
 MAX_REST = 600.0
 """The longest between tries when no request is waiting for the result."""
-MEDIA_PATIENCE = 7.0
-"""For the media of an item, from a host that has served nothing."""
+_FOR_MEDIA, _FOR_MEDIA_IF_SERVED = 7.0, 90.0
+"""An item waits for its media. The second outlasts a limit's window of a minute."""
+FIRST_PAUSE = 0.5
 _MIN_REST = 5.0
 _SERVER_IS_THERE = 5
 """How much longer a server that answers is waited for than one that may not exist."""
 _MIN_TRIES = 3  # as many as Scrapy gives a page
 
 
+def patience(
+    config: Config, error: Exception, at_stake: float = math.inf, excused: float = 0.0
+) -> float:
+    """The seconds for which a file, a host or the store may fail, beside the `excused` seconds
+    that a site has asked us to wait.
+
+    Effort follows what is at stake. With no server, one request is worth a few seconds, as in
+    plain Scrapy, five are worth over a minute, and fifteen the whole default patience.
+    """
+    if not may_pass(error):
+        return 0.0
+    for_one = config.patience_for_one * (_SERVER_IS_THERE if isinstance(error, ServerError) else 1)
+    longest = config.patience + min(config.max_hold - excused, 0.0)
+    return min(longest, for_one * max(at_stake, 1) ** 2)
+
+
+def media_patience(*, has_served: bool) -> float:
+    return _FOR_MEDIA_IF_SERVED if has_served else _FOR_MEDIA
+
+
+def doubled(first: float, times: int, longest: float) -> float:
+    """A pause or a time-out that grows with each failure."""
+    return min(first * 2.0 ** min(times, 32), longest)
+
+
 class Outage:
-    """A run of failed tries with no success between them."""
+    """A run of failed tries at a file, with no success between them."""
 
     def __init__(self, config: Config, since: float) -> None:
         self._config = config
@@ -32,15 +58,17 @@ class Outage:
         self.rests_until = -math.inf
         """After giving up: until then, the requests that waited fail with no new try."""
 
-    def fail(self, error: Exception, now: float, pause: float, at_stake: int) -> None:
-        """Note a failed try. The next one is due after `pause`, or when the site has asked."""
-        config = self._config
-        asked = error.retry_after if isinstance(error, ServerError) else 0.0
+    def fail(self, error: Exception, now: float, at_stake: float, *, has_copy: bool) -> None:
+        """Note a failed try. The next one is due after a pause, or when the site has asked."""
+        config, asked = self._config, asked_wait(error)
+        longest = _FOR_MEDIA if self.holds_media else MAX_REST if has_copy else MAX_PAUSE
+        pause = doubled(FIRST_PAUSE, self.failures, longest)
         self.error = without_frames(error)
-        self.failures, self._failed_at = self.failures + 1, now
-        pause = min(pause, MEDIA_PATIENCE) if self.holds_media else pause
-        self.is_dead_name = False
-        left = self.since + self._excused + self._patience(error, at_stake) - now
+        self.failures, self._failed_at, self.is_dead_name = self.failures + 1, now, False
+        is_slow = is_timeout(error) and self.failures < _MIN_TRIES
+        if asked or is_slow or isinstance(error, RouteBusy):
+            at_stake = math.inf
+        left = self.since + self._excused + patience(config, error, at_stake, self._excused) - now
         is_too_long = now + asked > self.since + config.max_hold + config.patience
         self.gave_up = left <= 0.001 or asked > config.max_hold or is_too_long
         # A long Retry-After uses up only as much patience as a pause of our own would.
@@ -52,7 +80,7 @@ class Outage:
 
     @property
     def has_outlasted_media(self) -> bool:
-        return self._failed_at - self.since - self._excused > MEDIA_PATIENCE
+        return self._failed_at - self.since - self._excused > _FOR_MEDIA
 
     def end_as_dead_name(self, now: float) -> None:
         self.gave_up = self.is_dead_name = True
@@ -62,21 +90,9 @@ class Outage:
         """Nothing has been tried for so long that a new failure is a new outage."""
         return now > max(self.retry_at, self.rests_until) + MAX_REST
 
-    def _patience(self, error: Exception, at_stake: int) -> float:
-        is_asked = isinstance(error, ServerError) and error.retry_after
-        if is_asked or (is_timeout(error) and self.failures < _MIN_TRIES):
-            return self._config.patience
-        return patience_for(error, self._config, at_stake)
 
-
-def patience_for(error: Exception, config: Config, at_stake: int) -> float:
-    """Effort follows what is at stake. With no server, one request is worth a few seconds, as in
-    plain Scrapy, five are worth over a minute, and fifteen the whole default patience.
-    """
-    if not may_pass(error):
-        return 0.0
-    for_one = config.patience_for_one * (_SERVER_IS_THERE if isinstance(error, ServerError) else 1)
-    return min(config.patience, for_one * max(at_stake, 1) ** 2)
+def asked_wait(error: Exception) -> float:
+    return error.retry_after if isinstance(error, ServerError) else 0.0
 
 
 def rest_after(seconds: float) -> float:

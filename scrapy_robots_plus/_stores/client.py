@@ -14,6 +14,8 @@ from twisted.internet.defer import Deferred, execute
 from twisted.python.failure import Failure
 
 from .._policy.answers import File
+from .._policy.config import Config
+from .._policy.outage import patience
 from .._policy.waits import Waits
 from .protocol import Store, StoreError, Updates
 
@@ -49,6 +51,9 @@ class Taken(Exception):
 class StoreOutage:
     error: StoreError
     since: float
+
+    def outlasts(self, config: Config, now: float) -> bool:
+        return now - self.since > patience(config, self.error)
 
 
 class StoreClient:

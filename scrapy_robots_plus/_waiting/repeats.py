@@ -8,6 +8,7 @@ from twisted.internet.defer import Deferred
 from .._policy.clock import Clock, Timer
 from .._policy.gateways import target_url
 from .._policy.origin import Origin
+from .._policy.outage import doubled
 from .._policy.queue import AGAIN, Awaits, Queue
 from .._policy.waits import MustWait
 from .scheduler import WaitingScheduler
@@ -37,7 +38,7 @@ class Repeats:
             return
         # A queue for each round, so that the next round does not close it while it drains.
         queue = Queue(f"{origin.url}{AGAIN}{self._rounds[origin.url]}", Awaits.PAUSE, origin.host)
-        pause = min(2.0 ** min(self._rounds[origin.url], 10), _MAX_PAUSE)
+        pause = doubled(1.0, self._rounds[origin.url], _MAX_PAUSE)
 
         def queued() -> None:
             if queue not in self._timers:
