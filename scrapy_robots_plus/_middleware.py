@@ -10,11 +10,9 @@ from scrapy.http import Response
 from scrapy.utils.asyncio import call_later, is_asyncio_available
 from twisted.internet.defer import Deferred
 
-from ._checks.body_files import delete_body_file
 from ._checks.checker import Checker
 from ._policy.components import is_enabled
 from ._policy.config import Config, SettingError
-from ._policy.errors import Refusal
 from ._policy.gateways import TARGET
 from ._policy.origin import origin_of
 from ._policy.requests import checked_origin
@@ -56,32 +54,22 @@ class RobotsPlusMiddleware:
     async def process_request(self, request: Request) -> Request | Response | None:
         if TARGET in request.meta:
             _check_target(request.meta[TARGET])
-        origin = checked_origin(request)
+        origin, runtime = checked_origin(request), self._runtime
+        if not (runtime.crawl or runtime.failure):
+            runtime.join()
+            return request  # it came in before our hooks did, so it starts again
         if not origin:
             return None
-        if self._runtime.failure:
-            raise IgnoreRequest(str(self._runtime.failure))
-        if not self._runtime.crawl:
-            self._runtime.join()
-            return request  # it came in before our hooks did, so it starts again
-        result = await self._runtime.crawl.guard.admit(request, origin)
+        if runtime.failure or not runtime.crawl:
+            raise IgnoreRequest(str(runtime.failure))
+        result = await runtime.crawl.guard.admit(request, origin)
         if result is request and not is_asyncio_available():
             await _next_turn()
         return result
 
     async def process_response(self, request: Request, response: Response) -> Request | Response:
-        if not (crawl := self._runtime.crawl):
-            return response
-        if again := await crawl.guard.retry(request, response):
-            delete_body_file(response)
-            return again
-        try:
-            if response.url != request.url and await crawl.guard.check_final_url(request, response):
-                return request
-            return await crawl.guard.inspect(request, checked_origin(request), response) or response
-        except Refusal:
-            delete_body_file(response)
-            raise
+        crawl = self._runtime.crawl
+        return await crawl.guard.received(request, response) if crawl else response
 
     def process_exception(self, request: Request, exception: Exception) -> Request | None:
         crawl = self._runtime.crawl

@@ -10,14 +10,17 @@ from typing import TYPE_CHECKING
 from scrapy import Spider, signals
 from scrapy.exceptions import CloseSpider
 
+from ._admission import Admission
 from ._browser.guard import BrowserGuard
 from ._browser.visit import Browsers
 from ._checks.checker import Checker
-from ._checks.record import Record
 from ._checks.robots import RobotsCheck
 from ._files.cache import FileServices
 from ._files.fetcher import Fetcher
 from ._guard import Guard
+from ._guard.inspection import Inspection
+from ._guard.retrying import Retrying
+from ._guard.sending import Sender
 from ._pacing.lane import PacingServices
 from ._pacing.pacer import Pacer
 from ._policy.clock import Clock
@@ -27,14 +30,9 @@ from ._policy.waits import Waits
 from ._reporting.departures import Departures
 from ._reporting.reporter import Reporter
 from ._reporting.waits import HostWait, requests
-from ._scrapy.engine import (
-    EngineAdapter,
-    before_spider_closed,
-    close_spider,
-    closing_as_error,
-    scheduler_of,
-)
-from ._scrapy.names import SINCE_2_20, UnsupportedScrapy
+from ._scrapy.engine import EngineAdapter, close_spider, closing_as_error, scheduler_of
+from ._scrapy.httpcache import HttpCache
+from ._scrapy.names import SINCE_2_20, UnsupportedScrapy, note_if_untested
 from ._scrapy.spiders import feeds_when_idle, have_it_ask_for_robots_txt
 from ._stores import open_store
 from ._stores.client import StoreClient
@@ -43,7 +41,6 @@ from ._waiting.backend import QueueBackend
 from ._waiting.handback import hand_back
 from ._waiting.job import FILE_NAME, Job
 from ._waiting.queues import Queues
-from ._waiting.repeats import Repeats
 from ._waiting.rounds import NewRound, is_new_round
 from ._waiting.scheduler import WaitingScheduler
 
@@ -91,6 +88,7 @@ class Runtime:
         self._store = StoreClient(store, self._waits)
 
     def connect(self) -> None:
+        note_if_untested()
         connect = self._crawler.signals.connect
         connect(self._opened, signals.spider_opened)
         connect(self._started, signals.engine_started)
@@ -101,7 +99,7 @@ class Runtime:
         pipeline makes one before that.
         """
         if not self.crawl:
-            engine = engine or EngineAdapter(self._crawler)
+            engine = engine or EngineAdapter(self._crawler, self._stop)
             backend, job = self._storage_for(engine)
             self.crawl = Crawl(
                 self._crawler,
@@ -143,11 +141,16 @@ class Runtime:
             logger.critical("The crawl cannot start: %s", error)
             self.failure = error
             return
-        before_spider_closed(self._crawler, crawl.summarize)
         await crawl.start()
 
     def _started(self) -> None:
         if self.failure:
+            close_spider(self._crawler, "robots_plus_error", error=True)
+
+    def _stop(self, error: Exception) -> None:
+        if not self.failure:
+            logger.critical("The crawl must stop: %s", error)
+            self.failure = error
             close_spider(self._crawler, "robots_plus_error", error=True)
 
 
@@ -187,21 +190,16 @@ class Crawl:
         self._pacer = Pacer(pacing, retries, reporter, job, fetcher.routes.request)
         files = FileServices(config, fetcher, store, scheduler, reporter, waits)
         self.checker = Checker(robots, files, crawler.signals)
-        self._repeats = Repeats(scheduler, waits.clock)
-        browser_guard = BrowserGuard(config, self.checker, self._pacer, reporter, waits)
+        checker, pacer = self.checker, self._pacer
+        cache = HttpCache(engine, retries, config) if engine.has_cache else None
+        self._admission = admission = Admission(pacing, checker, pacer, cache, reporter)
+        browser_guard = BrowserGuard(pacing, admission, checker, pacer, reporter)
+        browsers = Browsers(settings, browser_guard, reporter)
         self.guard = Guard(
-            config,
-            checker=self.checker,
-            record=Record(config, self.checker, reporter),
-            browsers=Browsers(settings, browser_guard, reporter),
-            fetcher=fetcher,
-            pacer=self._pacer,
-            scheduler=scheduler,
-            repeats=self._repeats,
-            retries=retries,
-            engine=engine,
-            reporter=reporter,
-            waits=waits,
+            admission,
+            Sender(admission, pacer, fetcher, browsers, reporter.departures),
+            Retrying(pacing, pacer, cache),
+            Inspection(pacing, admission, checker, reporter),
         )
         self._will_resume = bool(backend and backend.outlives_run)
         self._is_summarized = False
@@ -209,9 +207,8 @@ class Crawl:
         have_it_ask_for_robots_txt(spider)
         reporter.started(config, robots.default_agent)
         self._pacer.resume_job()
-        engine.install(
-            scheduler, self.guard.download, self.guard.before_retry, self.guard.left_downloader
-        )
+        engine.install(scheduler, self.guard)
+        scheduler.on_close = self.summarize
         scheduler.start()
 
     async def start(self) -> None:
@@ -236,7 +233,7 @@ class Crawl:
 
     def close(self) -> None:
         self._pacer.close()
-        self._repeats.close()
+        self._admission.close()
         self.checker.close()
         self.summarize()
 

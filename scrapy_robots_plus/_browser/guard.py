@@ -7,13 +7,14 @@ from contextlib import suppress
 from scrapy import Request
 from scrapy.http import Response
 
+from .._admission import Admission
 from .._checks.checker import Checker
 from .._checks.robots import Verdict
+from .._pacing.lane import PacingServices
 from .._pacing.pacer import Pacer
-from .._policy.config import Config
 from .._policy.errors import Refusal, RobotsForbidden, describe, describe_error
 from .._policy.origin import Origin
-from .._policy.waits import MustWait, Waits
+from .._policy.waits import MustWait
 from .._reporting.reporter import Reporter
 from .._scrapy.clients import Download
 
@@ -22,26 +23,19 @@ Send = Callable[[Download, Request, Origin], Awaitable[Response]]
 
 class BrowserGuard:
     def __init__(
-        self, config: Config, checker: Checker, pacer: Pacer, reporter: Reporter, waits: Waits
+        self,
+        services: PacingServices,
+        admission: Admission,
+        checker: Checker,
+        pacer: Pacer,
+        reporter: Reporter,
     ) -> None:
-        self.checks_subresources = config.check_subresources
-        self._config = config
-        self._checker = checker
-        self._pacer = pacer
-        self._reporter = reporter
-        self._waits = waits
+        self._config, self.clock = services.config, services.waits.clock
+        self.checks_subresources = self._config.check_subresources
+        self.admission = admission
+        self._checker, self._pacer, self._reporter = checker, pacer, reporter
         self._deadlines: dict[Origin, float] = {}
         """Until when pages wait for each file that is on its way. A slow one costs time once."""
-
-    async def admit(self, request: Request, origin: Origin) -> Verdict:
-        """Waits for the host's turn. Raises a `Refusal`, which is the caller's to report."""
-        verdict = await self._checker.verdict(request, origin)
-        if verdict.refusal:
-            if self._config.enforce:
-                raise verdict.refusal
-            self._reporter.refused(request, verdict.refusal)
-        await self._take_turn(request, origin, verdict)
-        return verdict
 
     async def admits_frame(
         self, request: Request, origin: Origin, for_file: float, for_turn: float
@@ -51,7 +45,7 @@ class BrowserGuard:
         if not self._lets_through(request, verdict):
             return False
         try:
-            await asyncio.wait_for(self._take_turn(request, origin, verdict), for_turn)
+            await asyncio.wait_for(self.admission.take_turn(request, origin, verdict), for_turn)
         except (asyncio.TimeoutError, Refusal):
             self._reporter.blocked_in_page(request, "a frame whose turn did not come in time", True)
             return False
@@ -70,25 +64,10 @@ class BrowserGuard:
             return False
         return True
 
-    async def _take_turn(self, request: Request, origin: Origin, verdict: Verdict | None) -> None:
-        if verdict:
-            self._pacer.learn(origin, verdict.version, verdict.pace)
-        while True:
-            try:
-                return self._pacer.admit(request, origin)
-            except MustWait as wait:
-                turn = wait.event()
-            try:
-                await self._waits.on(turn)
-            except asyncio.CancelledError:  # the turn will still come, and must be passed on
-                later = self._waits.clock.call_later
-                turn.addCallback(lambda _: later(0, self._pacer.left_downloader, request))  # noqa: B023
-                raise
-
     async def _verdict_within(
         self, seconds: float, request: Request, origin: Origin
     ) -> Verdict | None:
-        verdict, now = None, self._waits.clock.now()
+        verdict, now = None, self.clock.now()
         try:
             verdict = self._checker.verdict_now(request, origin, has_waited=False)
         except MustWait:

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from scrapy import Request
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
+from scrapy.utils.asyncio import is_asyncio_available
 from scrapy.utils.misc import load_object
 
+from .._admission import Ticket
 from .._checks.robots import Verdict
 from .._files.routes import led_to
 from .._policy.errors import Refusal, RobotsForbidden, Stopped, TurnedBack
@@ -35,6 +38,10 @@ _TURNS_IN_A_PAGE = 3
 """A page's time-outs grow by so many of its host's delays."""
 
 
+def is_for_browser(request: Request) -> bool:
+    return bool(request.meta.get("playwright")) and is_asyncio_available()
+
+
 class Browsers:
     """What the visits of a crawl share."""
 
@@ -49,6 +56,25 @@ class Browsers:
         """Seconds for a navigation, where 0 is no limit."""
         setting = self._settings["PLAYWRIGHT_DEFAULT_NAVIGATION_TIMEOUT"]
         return _PLAYWRIGHT_TIMEOUT if setting is None else float(setting) / 1000
+
+    async def visit(
+        self, download: Download, request: Request, ticket: Ticket, send: Send
+    ) -> Response:
+        """For a request that has passed its last check."""
+        if ticket.origin != origin_of(request.url):  # the browser will see only the gateway
+            return await send(partial(self.visit_unchecked, download), request, ticket.origin)
+        assert ticket.verdict
+        visit = Visit(self, request, send, ticket.verdict.pace.delay(self.guard.clock.wall()))
+        response = await visit.download(download)
+        for url in filter(origin_of, visit.navigations):
+            if url not in visit.admitted:
+                await self.guard.admission.check_followed(request, url)
+            elif later := visit.admitted[url]:
+                ticket.sent_under, ticket.redirected_to = later, url
+        return response
+
+    async def visit_unchecked(self, download: Download, request: Request) -> Response:
+        return await Visit(self, request).download(download)
 
     async def watch(self, page: Page, visit: Visit) -> None:
         from .interception import Interception  # Playwright is optional
@@ -198,7 +224,7 @@ class Visit:
             if is_own and self._guard.has_turn(self._request, origin):
                 self.admitted[outgoing.url] = None
                 return self._request
-            self.admitted[outgoing.url] = await self._guard.admit(request, origin)
+            self.admitted[outgoing.url] = await self._guard.admission.admit_here(request, origin)
         except (TurnedBack, Stopped) as error:
             self._end(error)
             return None

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 from scrapy import Request
 from scrapy import signals as scrapy_signals
@@ -12,6 +10,7 @@ from scrapy.signalmanager import SignalManager
 
 from .._files.cache import FileCache, FileServices
 from .._policy.errors import RobotsForbidden, RobotsUnreachable
+from .._policy.gateways import target_url
 from .._policy.origin import Origin
 from .._policy.requests import ROBOTS_TXT, is_content
 from .._policy.rules import Rules
@@ -19,18 +18,18 @@ from .._policy.waits import MustWait
 from .._reporting.waits import HostWait
 from .._robotstxt.pace import NO_PACE
 from .page_licenses import PageLicenses
+from .responses import ResponseSignals
 from .robots import RobotsCheck, Verdict
 from .terms import TermsCheck
-
-T = TypeVar("T")
 
 
 class Checker:
     def __init__(self, robots: RobotsCheck, files: FileServices, signals: SignalManager) -> None:
         self.robots = robots
+        self.signals = ResponseSignals(files.config.usage)
         self._config = files.config
         self._waits = files.waits
-        self._signals = signals
+        self._manager = signals
         self._robots_txt = FileCache(
             files, ROBOTS_TXT, robots.read, self._announce, is_quick_to_read=robots.has_own_backend
         )
@@ -38,12 +37,12 @@ class Checker:
 
     async def verdict(self, request: Request, origin: Origin) -> Verdict:
         """Waits for the files that it needs."""
-        return await self._waiting(lambda waited: self.verdict_now(request, origin, waited))
+        return await self._waits.until(lambda queue: self.verdict_now(request, origin, bool(queue)))
 
     async def robots_txt(self, request: Request, origin: Origin) -> Rules:
         """Waits for the file. Raises `RobotsUnreachable`."""
         get = self._robots_txt.get
-        return await self._waiting(lambda waited: get(origin, request, has_waited=waited))
+        return await self._waits.until(lambda queue: get(origin, request, has_waited=bool(queue)))
 
     async def page_verdict(self, page: Request, origin: Origin, licenses: PageLicenses) -> Verdict:
         """Waits for the licences that a page links to. `terms` holds those alone."""
@@ -51,7 +50,7 @@ class Checker:
         verdict = Verdict(rules, self.robots.agent_of(page), NO_PACE, None)
         ask = partial(self._terms.page_verdict, verdict, page, origin, licenses)
         with self._terms.awaiting(origin, licenses.linked):
-            return _with_files(await self._waiting(ask))
+            return _with_files(await self._waits.until(lambda queue: ask(bool(queue))))
 
     def verdict_now(self, request: Request, origin: Origin, has_waited: bool) -> Verdict:
         """Raises `MustWait` if a file is not at hand."""
@@ -64,7 +63,9 @@ class Checker:
         verdict = self.robots.verdict(rules, request, origin)
         if self._config.usage and not verdict.refusal and is_content(request):
             verdict = self._terms.verdict(verdict, request, origin, has_waited)
-        return _with_files(verdict)
+            if not verdict.refusal and (image := self.signals.image_refusal(target_url(request))):
+                return verdict._replace(refusal=image)
+        return _with_files(verdict) if verdict.refusal else verdict
 
     def verdict_at_hand(self, request: Request, origin: Origin) -> Verdict | None:
         try:
@@ -86,20 +87,10 @@ class Checker:
         self._robots_txt.close()
         self._terms.close()
 
-    async def _waiting(self, ask: Callable[[bool], T]) -> T:
-        has_waited = False
-        while True:
-            try:
-                return ask(has_waited)
-            except MustWait as wait:
-                event = wait.event()
-            await self._waits.on(event)
-            has_waited = True
-
     async def _announce(self, rules: Rules, request: Request) -> None:
         if parsed := getattr(scrapy_signals, "robots_parsed", None):  # from Scrapy 2.18
             response = rules.file.response(rules.file.final_url)
-            await self._signals.send_catch_log_async(
+            await self._manager.send_catch_log_async(
                 parsed, robotparser=rules.backend, request=request, response=response
             )
 

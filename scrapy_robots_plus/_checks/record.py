@@ -1,7 +1,5 @@
 """On what grounds each page was taken, for the report and for `response.meta`."""
 
-from weakref import WeakKeyDictionary
-
 from scrapy import Request
 from scrapy.http import Response
 
@@ -10,7 +8,7 @@ from .._policy.config import Config
 from .._policy.errors import Refusal, RobotsForbidden
 from .._policy.gateways import target_url
 from .._policy.origin import origin_of
-from .._policy.requests import checked_origin, is_content
+from .._policy.requests import checked_origin
 from .._reporting.report import timestamp
 from .._reporting.reporter import Reporter
 from .._robotstxt.parser import Decision
@@ -27,29 +25,20 @@ class Record:
         self._config = config
         self._checker = checker
         self._reporter = reporter
-        self._is_kept = bool(config.report or config.usage)
-        self._sent: WeakKeyDictionary[Request, tuple[Verdict, str]] = WeakKeyDictionary()
-
-    def sent(self, request: Request, verdict: Verdict, redirected_to: str = "") -> None:
-        """The files may change before the response comes. A browser or a service may have
-        followed a redirect by itself, and the verdict is then that of where it ended.
-        """
-        if self._is_kept:
-            self._sent[request] = verdict, redirected_to
 
     def delivered(
         self,
         request: Request,
         response: Response,
-        refusal: Refusal | None = None,
-        licenses: tuple[File, ...] = (),
+        verdict: Verdict | None,
+        redirected_to: str,
+        refusal: Refusal | None,
+        licenses: tuple[File, ...],
     ) -> None:
-        """`refusal` and `licenses` are the response's own. Only a crawl that does not enforce lets
-        a refused response by.
+        """`verdict` is the one under which the request was sent, or that on where a browser or a
+        service ended. `refusal` and `licenses` are the response's own. Only a crawl that does not
+        enforce lets a refused response by.
         """
-        if not (self._is_kept and is_content(request)):
-            return
-        verdict, redirected_to = self._sent.pop(request, None) or (None, "")
         url, unchecked = redirected_to or target_url(request), None
         if not verdict or not verdict.rules or verdict.refusal:
             if not origin_of(url):

@@ -117,7 +117,7 @@ class FileCache(Generic[T]):
         # for another origin, or cached.
         queue = Queue(url if outage else origin.url, Awaits.FILE, origin.host)
         if came_from and not outage:
-            queue = Queue.stored_as(came_from)
+            queue = came_from
         opens = partial(_when_loaded, entry, queue, partial(self._scheduler.open_queue, queue))
 
         def event() -> Deferred[None]:

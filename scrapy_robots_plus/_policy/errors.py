@@ -8,6 +8,7 @@ from scrapy.exceptions import IgnoreRequest
 from .._robotstxt.parser import Decision
 from .._robotstxt.printable import printable
 from .answers import File
+from .queue import Queue
 
 _PUBLIC = "scrapy_robots_plus"
 _URL = re.compile(r"""(https?://[^/?#\s'"]+)[/?][^\s'"]+""")
@@ -16,7 +17,7 @@ _URL = re.compile(r"""(https?://[^/?#\s'"]+)[/?][^\s'"]+""")
 class Obstacle(NamedTuple):
     """Why a request cannot go within the crawl's limits, although the site has not said no."""
 
-    queue: str
+    queue: Queue
     """Where the request is kept, if it can be."""
     cause: str
     setting: str

@@ -1,6 +1,7 @@
 """Waiting, in a way that a closing spider can cut short."""
 
 import logging
+from asyncio import CancelledError
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ from twisted.internet.defer import Deferred
 
 from .clock import Clock
 from .errors import Stopped
+from .queue import Queue
 
 logger = logging.getLogger("scrapy_robots_plus")
 T = TypeVar("T")
@@ -22,7 +24,7 @@ class MustWait(Exception):
 
     def __init__(
         self,
-        queue: str,
+        queue: Queue,
         queued: Callable[[], None],
         event: Callable[[], Deferred[None]],
         *,
@@ -52,6 +54,29 @@ class Waits:
             return await self.clock.awaitable(mine)
         finally:
             del self._pending[mine]
+
+    async def until(
+        self,
+        ask: Callable[[Queue | None], T],
+        wait: MustWait | None = None,
+        if_cancelled: Callable[[], object] = lambda: None,
+    ) -> T:
+        """Asks until that raises no `MustWait`. `ask` is told what it has just waited for, and
+        `wait` is what it has raised already. `if_cancelled` is called when the event comes that a
+        cancelled task has waited for.
+        """
+        while True:
+            if wait:
+                event = wait.with_traceback(None).event()
+                try:
+                    await self.on(event)
+                except CancelledError:
+                    event.addCallback(lambda _: self.clock.call_later(0, if_cancelled))
+                    raise
+            try:
+                return ask(wait.queue if wait else None)
+            except MustWait as again:
+                wait = again
 
     async def sleep(self, seconds: float) -> None:
         alarm: Deferred[None] = Deferred()

@@ -26,7 +26,8 @@ from .._policy.errors import (
 )
 from .._policy.gateways import target_url
 from .._policy.origin import origin_of
-from .._policy.requests import ROBOTS_TXT
+from .._policy.queue import Awaits
+from .._policy.requests import CONTROL, ROBOTS_TXT
 from .._robotstxt.agents import crawler_names
 from .._robotstxt.parser import Decision, RobotsPlusParser
 from .._robotstxt.printable import printable
@@ -181,7 +182,7 @@ class Reporter:
 
     def delivered(self, request: Request) -> None:
         if not self._start_delivered and request.meta.get("is_start_request"):
-            self._start_delivered = True
+            self._start_delivered = CONTROL not in request.meta
 
     def never_began(self) -> bool:
         """Whether no start request has come back and one was forbidden. It is logged once."""
@@ -422,7 +423,7 @@ class Reporter:
 
     def _met_limit(self, host: str, obstacle: Obstacle, outcome: str) -> None:
         # An unreachable file has had a warning of its own.
-        if not origin_of(obstacle.queue) and self._log.is_first(obstacle.setting, host):
+        if obstacle.queue.awaits is Awaits.TURN and self._log.is_first(obstacle.setting, host):
             message = f"{host} {printable(obstacle.cause)}: its requests {outcome}"
             self._log.some("hosts that cannot be waited for", logging.WARNING, message)
 

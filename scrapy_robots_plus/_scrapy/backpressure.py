@@ -5,14 +5,11 @@ A `process_start` spider middleware could do this with public names. It would al
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
-from .names import SINCE_2_20, require
+from .names import has
 
 NAMES = ("_process_start_next", "_slot.nextcall._func", "needs_backout")
-_READS_IN_A_ROUND = 4 if SINCE_2_20 else 1
-"""Earlier Scrapys let a burst of requests pass `CONCURRENT_REQUESTS_PER_DOMAIN`."""
 
 
 class _EndOfRound(Exception):
@@ -22,42 +19,34 @@ class _EndOfRound(Exception):
 class Backpressure:
     """A round is one call in which the engine takes requests from its scheduler."""
 
-    def __init__(self, engine: Any) -> None:
-        require(engine, NAMES)
-        self._engine = engine
+    def __init__(self) -> None:
         self._in_round = self._has_read_start = False
-        self._reads = 0
-        self._concurrency = engine.settings.getint("CONCURRENT_REQUESTS")
 
-    def install(self, is_full: Callable[[], bool]) -> None:
+    def install(self, engine: Any, is_full: Callable[[], bool]) -> None:
         """`is_full` makes `needs_backout()` true for the spider. The engine must not see it: it
         would take no waiting requests, and would read `start()` to its end without a pause.
         """
-        engine, nextcall = self._engine, self._engine._slot.nextcall
+        if not has(engine, NAMES, "A lazy start() is not held back while requests wait"):
+            return
+        nextcall, backs_out = engine._slot.nextcall, engine.needs_backout
         take_requests, read_start = nextcall._func, engine._process_start_next
-        backs_out = engine.needs_backout
 
         def one_round() -> None:
             self._in_round = True
             try:
-                with suppress(_EndOfRound):
-                    take_requests()
+                take_requests()
+            except _EndOfRound:
+                pass
             finally:
                 self._in_round = False
 
         async def read_start_once() -> None:
             await read_start()
             self._has_read_start = True
-            nextcall.schedule()  # the engine does not, if `start()` ends while it reads on
 
         def needs_backout() -> bool:
-            if self._has_read_start:
-                self._has_read_start = False
-                return backs_out() or self._reads_on()
-            if self._in_round:
-                return bool(backs_out())
-            self._reads = 0  # a `start()` that asks is lazy, and must see each request's effect
-            return backs_out() or is_full()
+            is_engine, self._has_read_start = self._in_round or self._has_read_start, False
+            return backs_out() or (not is_engine and is_full())
 
         nextcall._func, engine._process_start_next = one_round, read_start_once
         engine.needs_backout = needs_backout
@@ -66,11 +55,3 @@ class Backpressure:
         """Unwind the round, so that the engine does not send `scheduler_empty`."""
         if self._in_round:  # any other caller of the scheduler would not expect an exception
             raise _EndOfRound
-
-    def _reads_on(self) -> bool:
-        """The engine makes a round for each start request until its downloader is full. Under the
-        built-in middleware, the first wait for robots.txt fills it. Under ours, quick sites may
-        never do so, and those rounds would add a seventh to a page's CPU.
-        """
-        self._reads += 1
-        return 0 < self._concurrency < self._reads and self._reads % _READS_IN_A_ROUND > 0

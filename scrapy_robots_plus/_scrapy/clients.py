@@ -6,7 +6,7 @@ must not send a request to a paced host a second time by itself.
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextvars import ContextVar
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -14,10 +14,17 @@ from scrapy import Request
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
-from .names import SINCE_2_20, class_names, require
+from .._policy.origin import origin_of
+from .._policy.requests import ROBOTS_FETCH
+from .names import SINCE_2_20, class_names, has, require
 
 Download = Callable[[Request], Awaitable[Response]]
+_Check = Callable[["Client", Request], Awaitable[Response]]
 _SCHEMES = ("http", "https")
+_UNREPORTED = "The report leaves out what the HTTP client sends again by itself"
+
+on_attempt: ContextVar[Callable[[], None]] = ContextVar("on_attempt", default=lambda: None)
+"""Set for a download, it is called each time that a watched client is about to send the request."""
 
 
 class Client:
@@ -26,28 +33,55 @@ class Client:
     is_stock = False
     """True for one of Scrapy's HTTP clients, and false for a subclass of one."""
 
-    def connection(self, request: Request, origin: object) -> AbstractAsyncContextManager[None]:
-        """The queue for a connection to one origin, placed before the last check."""
-        return nullcontext()
+    def __init__(self, download: Download) -> None:
+        self.send = download
+
+    def queue(self, check: _Check, request: Request) -> Awaitable[Response]:
+        """Puts the wait for a connection before the last check."""
+        return check(self, request)
 
     def allow_resending(self, allowed: bool) -> None:
         """Whether the client may send the next request again if its connection breaks. Twisted
         and aiohttp both read this as a download starts.
         """
 
-    def send(self, download: Download, request: Request) -> Awaitable[Response]:
-        return download(request)
+    def watch_attempts(self) -> None:
+        """From now on, `on_attempt` is called."""
 
 
 class _Twisted(Client):
     """Its pool has no queue."""
 
-    def __init__(self, handler: Any, settings: BaseSettings) -> None:
+    def __init__(self, download: Download, handler: Any, settings: BaseSettings) -> None:
+        super().__init__(download)
         require(handler, ["_pool.retryAutomatically"])
         self._pool = handler._pool
 
     def allow_resending(self, allowed: bool) -> None:
         self._pool.retryAutomatically = allowed
+
+    def watch_attempts(self) -> None:
+        def get_connection(key: object, endpoint: object) -> object:
+            connecting = get(key, watched := _Endpoint(endpoint))
+            # Any later connection to this endpoint takes the place of a kept one that broke.
+            watched.on_connect = on_attempt.get()
+            watched.on_connect()
+            return connecting
+
+        if has(self._pool, ["getConnection"], _UNREPORTED):
+            get, self._pool.getConnection = self._pool.getConnection, get_connection
+
+
+class _Endpoint:
+    on_connect: Callable[[], None] | None = None
+
+    def __init__(self, endpoint: Any) -> None:
+        self._endpoint = endpoint
+
+    def connect(self, factory: object) -> object:
+        if self.on_connect:
+            self.on_connect()
+        return self._endpoint.connect(factory)
 
 
 class _WithQueues(Client):
@@ -55,28 +89,28 @@ class _WithQueues(Client):
     its limit for all as needed. That one also keeps idle connections from using up the open files.
     """
 
-    def __init__(self, settings: BaseSettings) -> None:
+    def __init__(self, download: Download, settings: BaseSettings) -> None:
+        super().__init__(self._send)
+        self._download = download
         self._per_host = settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
         self._slots = settings.getdict("DOWNLOAD_SLOTS")
         self._queues: WeakValueDictionary[object, asyncio.Semaphore] = WeakValueDictionary()
         self._downloads = 0
 
-    def connection(self, request: Request, origin: object) -> AbstractAsyncContextManager[None]:
-        if not (self._per_host and origin):
-            return nullcontext()
+    async def queue(self, check: _Check, request: Request) -> Response:
+        if not self._per_host or ROBOTS_FETCH in request.meta:  # files have slots of their own
+            return await check(self, request)
         slot = self._slots.get(request.meta.get("download_slot"), {})
         limit = max(self._per_host, slot.get("concurrency", 0))
-        route = origin, request.meta.get("proxy"), limit
-        queue = self._queues.get(route)
-        if queue is None:
-            queue = self._queues[route] = asyncio.Semaphore(limit)
-        return queue
+        route = origin_of(request.url), request.meta.get("proxy"), limit
+        async with self._queues.setdefault(route, asyncio.Semaphore(limit)):
+            return await check(self, request)
 
-    async def send(self, download: Download, request: Request) -> Response:
+    async def _send(self, request: Request) -> Response:
         self._downloads += 1
         self._allow_connections(self._downloads)
         try:
-            return await download(request)
+            return await self._download(request)
         finally:
             self._downloads -= 1
 
@@ -85,8 +119,8 @@ class _WithQueues(Client):
 
 
 class _Aiohttp(_WithQueues):
-    def __init__(self, handler: Any, settings: BaseSettings) -> None:
-        super().__init__(settings)
+    def __init__(self, download: Download, handler: Any, settings: BaseSettings) -> None:
+        super().__init__(download, settings)
         names = "_retry_connection", "connector._limit", "connector._limit_per_host"
         require(handler, (f"_session.{name}" for name in names))
         self._session, self._connector = handler._session, handler._session.connector
@@ -94,6 +128,14 @@ class _Aiohttp(_WithQueues):
 
     def allow_resending(self, allowed: bool) -> None:
         self._session._retry_connection = allowed
+
+    def watch_attempts(self) -> None:
+        def watched(*args: object, **options: object) -> object:
+            on_attempt.get()()
+            return connect(*args, **options)
+
+        if has(self._connector, ["connect"], _UNREPORTED):
+            connect, self._connector.connect = self._connector.connect, watched
 
     def _allow_connections(self, count: int) -> None:
         if 0 < self._connector._limit < count:
@@ -103,8 +145,8 @@ class _Aiohttp(_WithQueues):
 class _Httpx(_WithQueues):
     """It never sends a request again by itself."""
 
-    def __init__(self, handler: Any, settings: BaseSettings) -> None:
-        super().__init__(settings)
+    def __init__(self, download: Download, handler: Any, settings: BaseSettings) -> None:
+        super().__init__(download, settings)
         # Scrapy 2.15 has one client. Later ones add a client for each proxy, from `_limits`.
         client = "_client" if hasattr(handler, "_client") else "_default_client"
         require(handler, [f"{client}._transport._pool._max_connections"])
@@ -119,7 +161,7 @@ class _Httpx(_WithQueues):
         self._pool._max_connections = max(self._pool._max_connections, count)
 
 
-_ADAPTERS: dict[str, Callable[[Any, BaseSettings], Client]] = {
+_ADAPTERS: dict[str, Callable[[Download, Any, BaseSettings], Client]] = {
     "HTTP11DownloadHandler": _Twisted,
     "AiohttpDownloadHandler": _Aiohttp,
     "HttpxDownloadHandler": _Httpx,
@@ -132,24 +174,24 @@ class Clients:
         self._handlers = handlers
         self._settings = settings
         self._download: Download = handlers.download_request_async
+        self._unknown = Client(self._download)
         # Even a lazy handler is loaded now, so that a missing name stops the crawl at its start.
         self._clients = {scheme: self._adapt(scheme) for scheme in _SCHEMES}
 
     def of(self, request: Request) -> Client:
         if not (SINCE_2_20 and (name := request.meta.get("download_handler"))):
-            return self._clients.get(request.url.partition(":")[0]) or Client()
+            return self._clients.get(request.url.partition(":")[0]) or self._unknown
         if name not in self._clients:
             self._clients[name] = self._adapt(name)
         return self._clients[name]
-
-    def send(self, request: Request) -> Awaitable[Response]:
-        return self.of(request).send(self._download, request)
 
     def _adapt(self, name: str) -> Client:
         handler = self._handlers._get_handler(name)
         for path in class_names(handler):
             if path.startswith("scrapy.") and (adapter := _ADAPTERS.get(path.rpartition(".")[2])):
-                client = adapter(handler, self._settings)
+                client = adapter(self._download, handler, self._settings)
                 client.is_stock = type(handler).__module__.startswith("scrapy.")
+                if self._settings["ROBOTS_PLUS_REPORT"]:
+                    client.watch_attempts()
                 return client
-        return Client()
+        return self._unknown

@@ -1,4 +1,4 @@
-"""The private names of the engine. `tests/scrapy_internals/` holds the contract of each."""
+"""The hooks into the engine. `tests/scrapy_internals/` holds the contract of each."""
 
 from __future__ import annotations
 
@@ -8,45 +8,39 @@ from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
-from scrapy.downloadermiddlewares.retry import RetryMiddleware
 from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
 from scrapy.utils.asyncio import call_later
 from scrapy.utils.defer import deferred_from_coro
+from twisted.internet.defer import AlreadyCalledError
 
 from .._policy.errors import Stopped
-from .._policy.requests import ROBOTS_FETCH, is_own
+from .._policy.requests import ROBOTS_FETCH
 from .backpressure import Backpressure
-from .clients import Clients, Download
+from .clients import Client, Clients
 from .memory import memory_limit_of
-from .names import SINCE_2_20, require
+from .middlewares import count_only_failures, see_before_retry
+from .names import SINCE_2_20, UnsupportedScrapy, has, require
 from .schedulers import SchedulerAdapter
-from .stats import count_only_failures
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
 
 NAMES = (
-    "_slot.closing",
-    "_slot.inprogress",
     "_slot.nextcall.schedule",
-    "crawl",
     "downloader.active",
     "downloader.fetch",
     "downloader.handlers",
     "downloader.middleware.methods",
-    "downloader.slots",
-    *(["_stop_mode"] if SINCE_2_20 else []),
+    "state.name" if SINCE_2_20 else "_slot.closing",
 )
+"""Without one of these, a request could be forbidden, early or lost."""
 _CLOSED = "The spider closed while a file was fetched"
+_CLOSING_STATES = ("SPIDER_CLOSING", "STOPPING", "STOPPED")
 _SLOT_NAMES = ("close", "delay", "lastseen", "transferring")
-_CACHE_NAMES = (
-    "policy.should_cache_request",
-    "policy.is_cached_response_fresh",
-    "storage.retrieve_response",
-)
+_WITHOUT_SLOTS = "DOWNLOAD_DELAY does not allow for the time that a request waits in its slot"
 
 
 class Scheduler(Protocol):
@@ -58,18 +52,22 @@ class Scheduler(Protocol):
     def is_full(self) -> bool:
         """Makes `needs_backout()` true for the spider, while the engine goes on taking requests."""
 
-    def has_parked(self, request: Request) -> bool:
-        """Sees what the engine is about to schedule. True stops that."""
+
+class Hooks(Protocol):
+    def download(self, client: Client, request: Request) -> Awaitable[Response]:
+        """Stands between the download slot and the network."""
+
+    def before_retry(self, request: Request, result: object) -> Awaitable[object] | None:
+        """Sees a response or an exception just before `RetryMiddleware` does."""
+
+    def left_downloader(self, request: Request, result: object) -> None:
+        """Called however a request leaves."""
 
 
 class _ActiveRequests(set[Request]):
-    """The downloader's requests, less the plugin's own fetches. Those then count neither against
-    `CONCURRENT_REQUESTS` nor as work that keeps a finished crawl open.
+    """The downloader's requests, from which we take our own fetches. Those then count neither
+    against `CONCURRENT_REQUESTS` nor as work that keeps a finished crawl open.
     """
-
-    def add(self, request: Request) -> None:
-        if ROBOTS_FETCH not in request.meta:
-            super().add(request)
 
     remove = set.discard
 
@@ -77,41 +75,22 @@ class _ActiveRequests(set[Request]):
 class _InProgress(set[Request]):
     """The engine's requests. It waits for the plugin's own fetches only once it is closing."""
 
-    def __init__(self, slot: Any) -> None:
-        super().__init__(slot.inprogress)
-        self._slot = slot
+    engine: EngineAdapter
 
     def __bool__(self) -> bool:
-        is_closing = self._slot.closing is not None
-        return any(is_closing or ROBOTS_FETCH not in request.meta for request in self)
+        return any(ROBOTS_FETCH not in each.meta or self.engine.is_closing for each in self)
 
 
 def close_spider(crawler: Crawler, reason: str, *, error: bool) -> None:
     """Soon. From Scrapy 2.20, an `error` makes `scrapy crawl` exit with 1."""
     engine: Any = crawler.engine
     flags = {"error": error} if SINCE_2_20 else {}
+    engine.pause()
     call_later(0, lambda: deferred_from_coro(engine.close_spider_async(reason=reason, **flags)))
 
 
 def closing_as_error(reason: str) -> CloseSpider:
     return CloseSpider(reason, error=True) if SINCE_2_20 else CloseSpider(reason)
-
-
-def before_spider_closed(crawler: Crawler, call: Callable[[str], None]) -> None:
-    """Extensions get that signal first: monitors run then, and log lines are no longer counted.
-    `call` is told the reason.
-    """
-    engine: Any = crawler.engine
-    scheduler = engine._slot.scheduler
-    close = scheduler.close
-
-    def close_and_call(reason: str) -> Any:
-        try:
-            return close(reason)
-        finally:
-            call(reason)
-
-    scheduler.close = close_and_call
 
 
 def scheduler_of(crawler: Crawler) -> SchedulerAdapter:
@@ -121,80 +100,59 @@ def scheduler_of(crawler: Crawler) -> SchedulerAdapter:
 
 
 class EngineAdapter:
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
+    def __init__(self, crawler: Crawler, on_bypass: Callable[[Exception], None]) -> None:
+        """`on_bypass` is told of a response that was downloaded without `Hooks.download`."""
+        self._crawler, self._on_bypass = crawler, on_bypass
         self._engine: Any = crawler.engine
-        self._cache = crawler.get_downloader_middleware(HttpCacheMiddleware)
         require(self._engine, NAMES)
-        if self._cache:
-            require(self._cache, _CACHE_NAMES)
         self._slot: Any = self._engine._slot
         self._downloader: Any = self._engine.downloader
-        self._backpressure = Backpressure(self._engine)
+        self._cache = crawler.get_downloader_middleware(HttpCacheMiddleware)
+        self.has_cache = bool(self._cache)
+        self._has_slots = has(self._downloader, ["slots.get"], _WITHOUT_SLOTS)
+        self._backpressure = Backpressure()
+        self._unannounced = 0
+        """The responses that have come through our hook, and that Scrapy has yet to announce."""
         self.scheduler = scheduler_of(crawler)
         self.clients = Clients(self._downloader.handlers, crawler.settings)
-        self.set_aside = 0
-        """The spider's requests that are `uncounted`. Before Scrapy 2.20, it closes over them."""
         self.memory = memory_limit_of(self._engine, crawler.settings)
 
-    def install(
-        self,
-        scheduler: Scheduler,
-        download: Callable[[Download, Request], Awaitable[Response]],
-        before_retry: Callable[[Request, object], Awaitable[None] | None],
-        left_downloader: Callable[[Request, object], None],
-    ) -> None:
-        """`download` stands between the download slot and the network. `before_retry` sees a result
-        just before `RetryMiddleware` does. `left_downloader` is called however a request leaves,
-        with the result. Only this crawl's own objects are changed.
-        """
-        crawl, fetch = self._engine.crawl, self._downloader.fetch
-
-        def schedule(request: Request) -> None:
-            if not scheduler.has_parked(request):
-                crawl(request)
+    def install(self, scheduler: Scheduler, hooks: Hooks) -> None:
+        """Only this crawl's own objects are changed."""
+        downloader, fetch = self._downloader, self._downloader.fetch
 
         def fetch_and_tell(request: Request, *args: object) -> Any:
-            fetching = fetch(request, *args)
             if ROBOTS_FETCH in request.meta:  # our own fetches have limits of their own
-                self.memory.uncount(request)
+                fetching = self.memory.exempt(request, partial(fetch, request, *args))
+                downloader.active.discard(request)
+            else:
+                fetching = fetch(request, *args)
             return fetching.addBoth(left, request)
 
         def left(result: object, request: Request) -> object:
-            if ROBOTS_FETCH in request.meta and isinstance(result, Response):
-                self.memory.forget(result)
-            left_downloader(request, result)
+            hooks.left_downloader(request, result)
             return result
+
+        async def download(request: Request) -> Response:
+            response = await self.clients.of(request).queue(hooks.download, request)
+            self._unannounced += 1
+            return response
 
         self._slot.scheduler = scheduler
-        self._slot.inprogress = _InProgress(self._slot)
-        self._engine.crawl = schedule
-        self._downloader.active = _ActiveRequests(self._downloader.active)
-        self._downloader.fetch = fetch_and_tell
-        self._downloader.handlers.download_request_async = partial(download, self.clients.send)
-        self._see_before_retry(before_retry)
-        count_only_failures(self._downloader.middleware.methods["process_exception"])
+        downloader.active = _ActiveRequests(downloader.active)
+        downloader.fetch = fetch_and_tell
+        downloader.handlers.download_request_async = download
+        self._crawler.signals.connect(self._downloaded, signals.response_downloaded)
+        see_before_retry(self._crawler, downloader.middleware.methods, hooks.before_retry)
+        count_only_failures(downloader.middleware.methods)
+
+        # The rest serves speed and memory.
+        stays = "A finished crawl stays open while a robots.txt is fetched again"
+        if SINCE_2_20 and has(self._slot, ["inprogress"], stays):
+            self._slot.inprogress = _InProgress(self._slot.inprogress)
+            self._slot.inprogress.engine = self
         self.memory.install(lambda: bool(scheduler.waiting))
-        self._backpressure.install(scheduler.is_full)
-
-    def _see_before_retry(self, see: Callable[[Request, object], Awaitable[None] | None]) -> None:
-        """A second middleware could do this, but a set-up by hand names only one."""
-
-        async def then(seeing: Awaitable[None], result: Response | None) -> Response | None:
-            await seeing
-            return result
-
-        def process_response(request: Request, response: Response) -> object:
-            return then(seeing, response) if (seeing := see(request, response)) else response
-
-        def process_exception(request: Request, exception: Exception) -> object:
-            return then(seeing, None) if (seeing := see(request, exception)) else None
-
-        for method in (process_response, process_exception):
-            methods = self._downloader.middleware.methods[method.__name__]
-            owners = [getattr(each, "__self__", None) for each in methods]
-            if retries := [at for at, by in enumerate(owners) if isinstance(by, RetryMiddleware)]:
-                methods.insert(retries[0], method)
+        self._backpressure.install(self._engine, scheduler.is_full)
 
     def wake(self) -> None:
         """Have the engine ask for requests now, not at its next heartbeat."""
@@ -210,12 +168,14 @@ class EngineAdapter:
     @property
     def is_closing(self) -> bool:
         """True from when the engine starts to wait for the requests in progress."""
+        if SINCE_2_20:
+            return self._engine.state.name in _CLOSING_STATES
         return self._slot.closing is not None
 
     @property
     def drops_downloads(self) -> bool:
         """True after a second Ctrl-C, from Scrapy 2.20. Earlier ones kill the process then."""
-        return SINCE_2_20 and self._engine._stop_mode == "fast"
+        return getattr(self._engine, "_stop_mode", None) == "fast"
 
     @property
     def downloads(self) -> set[Request]:
@@ -227,24 +187,22 @@ class EngineAdapter:
         """A request leaves its download slot unsent, so the next need not wait `DOWNLOAD_DELAY`.
         Otherwise a full slot would turn a short pause into many times that delay.
         """
-        if slot := self._downloader.slots.get(request.meta.get("download_slot")):
-            require(slot, _SLOT_NAMES)
-            if slot.delay and slot.transferring == {request}:
-                slot.close()  # its timer
-                slot.lastseen -= 2 * slot.delay  # the most that jitter makes of it
+        if (slot := self._slot_of(request)) and slot.delay and slot.transferring == {request}:
+            slot.close()  # its timer
+            slot.lastseen -= 2 * slot.delay  # the most that jitter makes of it
 
     def put_off_delay(self, request: Request, seconds: float) -> None:
         """A request has waited in its download slot, so `DOWNLOAD_DELAY` counts from later."""
-        if slot := self._downloader.slots.get(request.meta.get("download_slot")):
-            require(slot, _SLOT_NAMES)
+        if slot := self._slot_of(request):
             slot.lastseen += seconds
 
     async def download(self, request: Request) -> Response:
         """Through the middlewares, but not the scheduler. Raises `Stopped` if the engine has."""
         try:
             response: Response = await self._engine.download_async(request)
-        except (Exception, CancelledError):
-            if self.drops_downloads or (self.is_closing and self._slot.closing.called):
+        except (Exception, CancelledError) as error:
+            is_too_late = self.is_closing and isinstance(error, (RuntimeError, AlreadyCalledError))
+            if self.drops_downloads or is_too_late:
                 raise Stopped(_CLOSED) from None
             raise
         return response
@@ -258,17 +216,15 @@ class EngineAdapter:
     @contextmanager
     def uncounted(self, request: Request) -> Iterator[None]:
         """Keep a request in the downloader from counting against Scrapy's limits."""
-        if request not in self._downloader.active:
+        if request not in self._downloader.active or ROBOTS_FETCH in request.meta:
             yield
             return
         self._downloader.active.discard(request)
         self.memory.uncount(request)
-        self.set_aside += (count := not is_own(request))
         self.wake()
         try:
             yield
         finally:
-            self.set_aside -= count
             self._downloader.active.add(request)
             self.memory.count(request)
 
@@ -276,11 +232,23 @@ class EngineAdapter:
         """Whether the HTTP cache will answer a request."""
         if not self._cache or request.meta.get("dont_cache"):
             return False
-        probe, policy = request.copy(), self._cache.policy  # the cache writes on what it is given
+        probe, cache = request.copy(), self._cache  # the cache writes on what it is given
         try:
-            cached = policy.should_cache_request(probe) and self._cache.storage.retrieve_response(
+            cached = cache.policy.should_cache_request(probe) and cache.storage.retrieve_response(
                 self._crawler.spider, probe
             )
+            return bool(cached and cache.policy.is_cached_response_fresh(cached, probe))
         except Exception:  # a damaged entry is the cache's to report
             return False
-        return bool(cached and policy.is_cached_response_fresh(cached, probe))
+
+    def _downloaded(self) -> None:
+        """A name can stay and lose its use, so we check that each response has passed our hook."""
+        self._unannounced -= 1
+        if self._unannounced < 0:
+            self._on_bypass(UnsupportedScrapy("a response was downloaded without the last check"))
+
+    def _slot_of(self, request: Request) -> Any:
+        slot = self._has_slots and self._downloader.slots.get(request.meta.get("download_slot"))
+        if slot:
+            self._has_slots = has(slot, _SLOT_NAMES, _WITHOUT_SLOTS)
+        return self._has_slots and slot

@@ -11,23 +11,38 @@ from weakref import finalize
 from scrapy import Request
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
+from twisted.internet.defer import Deferred
 
-from .._policy.requests import ROBOTS_FETCH
-from .names import SINCE_2_20, require
+from .names import SINCE_2_20, has
 
 _OLD_SETTING = "SCRAPER_SLOT_MAX_ACTIVE_SIZE"
 SETTING = "RESPONSE_MAX_ACTIVE_SIZE" if SINCE_2_20 else _OLD_SETTING
 _ROOM_FOR_ITEMS = 20
+_COUNTS = (
+    "_count_rough_size",
+    "_discount_rough_size",
+    "_max_active_size",
+    "_response_active_size",
+    "_tracked_responses",
+    "_unscheduled_requests",
+)
+NAMES = (
+    "_slot.inprogress",
+    "downloader._exceeds_max_active_size",
+    *(f"downloader.middleware.{name}" for name in _COUNTS),
+)
 
 
 class MemoryLimit:
+    """By itself, it leaves Scrapy's limit alone."""
+
     def __init__(self, settings: BaseSettings) -> None:
         self._default = settings.getint(SETTING)
         self._is_users = bool(settings.getpriority(SETTING) or settings.getpriority(_OLD_SETTING))
 
     @property
     def is_reached(self) -> bool:
-        raise NotImplementedError
+        return False
 
     def make_room_for_items(self, is_media_waiting: bool) -> None:
         """An item that waits for one host's media holds its page. A user's own limit stands."""
@@ -36,6 +51,10 @@ class MemoryLimit:
 
     def install(self, has_waiting: Callable[[], bool]) -> None:
         """Leaves out the pages that waiting requests keep alive."""
+
+    def exempt(self, request: Request, fetch: Callable[[], Deferred[Any]]) -> Deferred[Any]:
+        """One of our own fetches neither counts nor waits behind large media."""
+        return fetch()
 
     def uncount(self, request: Request) -> None:
         pass
@@ -47,23 +66,20 @@ class MemoryLimit:
         pass
 
     def _set(self, size: int) -> None:
-        raise NotImplementedError
+        pass
 
 
 class _InScraper(MemoryLimit):
     def __init__(self, engine: Any, settings: BaseSettings) -> None:
         super().__init__(settings)
-        require(engine, ["scraper.slot"])
         self._scraper = engine.scraper
-        if self._scraper.slot:  # not yet, if a scheduler downloads as it opens
-            require(self._scraper.slot, ["max_active_size", "needs_backout"])
 
     @property
     def is_reached(self) -> bool:
         return bool(self._scraper.slot.needs_backout())
 
     def _set(self, size: int) -> None:
-        if self._scraper.slot:
+        if self._scraper.slot:  # not yet, if a scheduler downloads as it opens
             self._scraper.slot.max_active_size = size
 
 
@@ -71,9 +87,6 @@ class _InDownloader(MemoryLimit):
     def __init__(self, engine: Any, settings: BaseSettings) -> None:
         super().__init__(settings)
         self._downloader, self._sizes = engine.downloader, engine.downloader.middleware
-        require(self._downloader, ["_exceeds_max_active_size", "_add_unscheduled_request"])
-        require(self._sizes, ["_max_active_size", "_count_rough_size", "_discount_rough_size"])
-        require(self._sizes, ["_tracked_responses", "_response_active_size"])
         self._slot = engine._slot
 
     @property
@@ -81,7 +94,6 @@ class _InDownloader(MemoryLimit):
         return bool(self._downloader._exceeds_max_active_size())
 
     def install(self, has_waiting: Callable[[], bool]) -> None:
-        add_direct = self._downloader._add_unscheduled_request
         exceeds = self._downloader._exceeds_max_active_size
 
         def is_exceeded() -> bool:
@@ -91,12 +103,18 @@ class _InDownloader(MemoryLimit):
                 self._forget_scraped_pages()
             return bool(exceeds())
 
-        def add_direct_download(request: Request) -> None:
-            if ROBOTS_FETCH not in request.meta:  # or a file would wait behind large media
-                add_direct(request)
-
-        self._downloader._add_unscheduled_request = add_direct_download
         self._downloader._exceeds_max_active_size = is_exceeded
+
+    def exempt(self, request: Request, fetch: Callable[[], Deferred[Any]]) -> Deferred[Any]:
+        def fetched(result: object) -> object:
+            if isinstance(result, Response):
+                self.forget(result)
+            return result
+
+        self._sizes._unscheduled_requests.discard(request)
+        fetching = fetch()
+        self.uncount(request)
+        return fetching.addCallback(fetched)
 
     def uncount(self, request: Request) -> None:
         self._sizes._discount_rough_size(request)
@@ -124,4 +142,8 @@ class _InDownloader(MemoryLimit):
 
 
 def memory_limit_of(engine: Any, settings: BaseSettings) -> MemoryLimit:
-    return (_InDownloader if SINCE_2_20 else _InScraper)(engine, settings)
+    if not SINCE_2_20:
+        return _InScraper(engine, settings)
+    if has(engine, NAMES, f"Requests that wait count against {SETTING}, and may pause all hosts"):
+        return _InDownloader(engine, settings)
+    return MemoryLimit(settings)

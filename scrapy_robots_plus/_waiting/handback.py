@@ -7,13 +7,14 @@ from typing import Any
 from scrapy import Request
 
 from .._policy.errors import describe_error
+from .._policy.queue import Queue
 from .queues import Queues
 
 logger = logging.getLogger("scrapy_robots_plus")
 _WAS_FILTERED = "_robots_plus_filter"
 
 
-def hand_back(queues: Queues, names: Iterable[str], scheduler: Any) -> int:
+def hand_back(queues: Queues, names: Iterable[Queue], scheduler: Any) -> int:
     """Move the requests of some queues, and return how many that were."""
     count = 0
     for name in names:

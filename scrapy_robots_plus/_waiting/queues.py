@@ -5,6 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import cast
 
 from scrapy import Request, Spider
 from scrapy.utils.request import request_from_dict
@@ -19,15 +20,11 @@ from .order import SortKey
 logger = logging.getLogger("scrapy_robots_plus")
 
 
-def host_of(queue: str) -> str:
-    return (queue if isinstance(queue, Queue) else Queue.stored_as(queue)).host
-
-
 class Queues:
     """Requests are stored in the backend. Those that it cannot take stay in memory."""
 
     def __init__(
-        self, spider: Spider, backend: QueueBackend | None, counted: Callable[[str, int], None]
+        self, spider: Spider, backend: QueueBackend | None, counted: Callable[[Queue, int], None]
     ) -> None:
         """`counted` is told of each change in a queue's size."""
         self.backend = backend
@@ -43,13 +40,13 @@ class Queues:
     def size(self, queue: str) -> int:
         return len(self._heaps.get(queue, ())) + self._stored.get(queue, 0)
 
-    def names(self) -> list[str]:
-        return list({**self._heaps, **self._stored})
+    def names(self) -> list[Queue]:
+        return cast(list[Queue], list({**self._heaps, **self._stored}))
 
-    def has_in_memory(self, queue: str) -> bool:
+    def has_in_memory(self, queue: Queue) -> bool:
         return queue in self._heaps
 
-    def is_unreadable(self, queue: str) -> bool:
+    def is_unreadable(self, queue: Queue) -> bool:
         return bool(self.read_error) and queue in self._stored and queue not in self._heaps
 
     def recount(self) -> None:
@@ -61,12 +58,12 @@ class Queues:
                     if change := sizes.get(queue, 0) - self._stored[queue]:
                         self._count_stored(Queue.stored_as(queue), change)
 
-    def push(self, queue: str, key: SortKey, request: Request) -> None:
+    def push(self, queue: Queue, key: SortKey, request: Request) -> None:
         if not self.store(queue, key, request):
             heapq.heappush(self._heaps.setdefault(queue, []), (*key, request))
             self._count(queue, 1)
 
-    def store(self, queue: str, key: SortKey, request: Request) -> bool:
+    def store(self, queue: Queue, key: SortKey, request: Request) -> bool:
         """False if the backend cannot take the request."""
         if not self.backend:
             return False
@@ -82,7 +79,7 @@ class Queues:
         self._count_stored(queue, 1)
         return True
 
-    def pop(self, queue: str, position: float = 0.0) -> tuple[SortKey, Request] | None:
+    def pop(self, queue: Queue, position: float = 0.0) -> tuple[SortKey, Request] | None:
         """`position` goes from 0, the front of the queue, to below 1."""
         if heap := self._heaps.get(queue):
             if position:
@@ -99,7 +96,7 @@ class Queues:
             return self._pop_stored(queue, position)
         return None
 
-    def _pop_stored(self, queue: str, position: float) -> tuple[SortKey, Request] | None:
+    def _pop_stored(self, queue: Queue, position: float) -> tuple[SortKey, Request] | None:
         while self.backend and not self.read_error and (size := self._stored[queue]):
             index = int(position * size)
             found = self.backend.pop(queue, index)
@@ -114,14 +111,14 @@ class Queues:
                     logger.error("Cannot restore a request for %s: %s", printable(queue), why)
         return None
 
-    def _count_stored(self, queue: str, change: int) -> None:
+    def _count_stored(self, queue: Queue, change: int) -> None:
         if change:
             self._stored[queue] += change
             if not self._stored[queue]:
                 del self._stored[queue]
             self._count(queue, change)
 
-    def _count(self, queue: str, change: int) -> None:
+    def _count(self, queue: Queue, change: int) -> None:
         self.total += change
         self._counted(queue, change)
 

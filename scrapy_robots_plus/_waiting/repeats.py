@@ -27,14 +27,14 @@ class Repeats:
         self._rounds: Counter[str] = Counter()
         self._timers: dict[str, Timer] = {}
 
-    def failing(self, request: Request, origin: Origin, waited_in: str) -> None:
+    def failing(self, request: Request, origin: Origin, waited_in: Queue | None) -> None:
         """Raises `MustWait` if the request has to pause first."""
         if hash(target_url(request)) not in self._failed:
             if len(self._failed) >= _MAX_REMEMBERED:
                 self._failed.clear()
             self._failed.add(hash(target_url(request)))
             return
-        if isinstance(waited_in, Queue) and waited_in.awaits is Awaits.PAUSE:
+        if waited_in and waited_in.awaits is Awaits.PAUSE:
             return
         # A queue for each round, so that the next round does not close it while it drains.
         queue = Queue(f"{origin.url}{AGAIN}{self._rounds[origin.url]}", Awaits.PAUSE, origin.host)
@@ -55,7 +55,7 @@ class Repeats:
         for timer in self._timers.values():
             timer.cancel()
 
-    def _end_round(self, origin: Origin, queue: str) -> None:
+    def _end_round(self, origin: Origin, queue: Queue) -> None:
         del self._timers[queue]
         self._rounds[origin.url] += 1
         self._scheduler.open_queue(queue)

@@ -9,8 +9,9 @@ A request that cannot go yet is *parked* in a queue, which is then in one of thr
 A request that leaves a queue is checked afresh.
 """
 
-from collections import Counter, OrderedDict, deque
-from collections.abc import Callable
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -21,8 +22,9 @@ from scrapy.settings import BaseSettings
 from .._policy.clock import Clock
 from .._policy.errors import Obstacle
 from .._policy.gateways import target_url
-from .._policy.origin import origin_of
-from .._policy.requests import checked_origin
+from .._policy.origin import Origin, origin_of
+from .._policy.queue import Queue
+from .._policy.requests import is_exempt, is_own
 from .._reporting.reporter import Reporter
 from .._reporting.waits import HostWait
 from .._scrapy.engine import EngineAdapter
@@ -30,7 +32,7 @@ from .backend import QueueBackend
 from .handback import enqueue_again, hand_back, restore
 from .order import Order, SortKey
 from .postponed import Postponed
-from .queues import Queues, host_of
+from .queues import Queues
 
 _PARKED_AT_ONCE = 50
 """Then a request takes the long way through the downloader, which lets the reactor breathe."""
@@ -51,7 +53,7 @@ class _InFlight:
 
     key: SortKey
     host: str
-    queue: str
+    queue: Queue | None
     """The open queue that it came from, if any."""
     is_parked: bool = False
 
@@ -78,12 +80,12 @@ class WaitingScheduler:
         self._host_concurrency = settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
         self.is_shared = bool(backend and backend.shared)
         self._queues = Queues(spider, backend, self._counted)
-        self._closed: set[str] = set()
-        self._open: OrderedDict[str, None] = OrderedDict()
+        self._closed: dict[str, Queue] = {}
+        self._open: OrderedDict[str, Queue] = OrderedDict()
         self._postponed = Postponed(backend, clock)
-        self._turns: deque[tuple[str, Callable[[Release], Request | None]]] = deque()
+        self._turns: deque[tuple[Queue, Callable[[Release], Request | None]]] = deque()
         self._in_flight: dict[Request, _InFlight] = {}
-        self._in_flight_to: Counter[str] = Counter()
+        self._in_flight_to: dict[str, int] = {}
         self._owed_to_queues = 0
         """Open queues release a request for each that leaves the scheduler, so they never grow."""
         self._round_is_over = False
@@ -91,6 +93,8 @@ class WaitingScheduler:
         self._queued_fetches = queued_fetches
         self.in_place = 0
         """The direct downloads that wait."""
+        self.on_close: Callable[[str], None] = lambda reason: None
+        """Called before `spider_closed`, at which monitors run and log lines stop being counted."""
 
     # Scrapy's scheduler interface.
 
@@ -106,6 +110,9 @@ class WaitingScheduler:
         return True
 
     def enqueue_request(self, request: Request) -> bool:
+        if (in_flight := self._in_flight.get(request)) and in_flight.is_parked:
+            del self._in_flight[request]
+            return True
         self._order.scheduled()
         if request.meta.pop("skip_dupefilter_once", False):  # which not every scheduler knows
             return enqueue_again(request, self._source.scheduler)
@@ -113,8 +120,10 @@ class WaitingScheduler:
         return accepted
 
     def has_pending_requests(self) -> bool:
-        is_waiting = self.in_place or self._engine.set_aside
-        if is_waiting or self._source.scheduler.has_pending_requests():
+        if self.in_place or self._source.scheduler.has_pending_requests():
+            return True
+        downloads = self._engine.downloads  # before 2.20, Scrapy would close over any other
+        if any(not (each.is_parked or r in downloads) for r, each in self._in_flight.items()):
             return True
         if self.is_shared and not self.waiting:
             self._adopt()
@@ -130,49 +139,41 @@ class WaitingScheduler:
             self._round_is_over = False
             self._engine.wake()
             self._engine.end_round()
-        if self._owed_to_queues and (request := self._from_open_queue(self._host_concurrency)):
+        if (
+            self._open
+            and self._owed_to_queues
+            and (request := self._from_open_queue(self._host_concurrency))
+        ):
             self._owed_to_queues -= 1
             return request
         self._owed_to_queues = 0
-        request = (
-            self._from_scheduler()
-            or self._from_open_queue(self._host_concurrency)
-            or self._from_open_queue()
-        )
+        request = self._from_scheduler()
+        if not request and self._open:
+            request = self._from_open_queue(self._host_concurrency) or self._from_open_queue()
         if not request and self.is_full():
             self._engine.end_round()
         return request
 
     def close(self, reason: str) -> Any:
-        """Whatever would be lost with this process is stored, or goes back to the scheduler."""
-        queues, scheduler = self._queues, self._source.scheduler
-        self._postponed.close()
-        queues.read_error = None
-        if not self._source.is_known:
-            names = [name for name in queues.names() if name not in self._postponed.queues]
-            self._reporter.handed_back(hand_back(queues, names, scheduler))
-        elif queues.backend:
-            for name in queues.names():
-                while queues.has_in_memory(name) and (found := queues.pop(name)):
-                    if not queues.store(name, *found):
-                        self._enqueue_or_report(found[1])
-        return scheduler.close(reason) if hasattr(scheduler, "close") else None
+        scheduler = self._source.scheduler
+        try:
+            self._keep_waiting_requests()
+            return scheduler.close(reason) if hasattr(scheduler, "close") else None
+        finally:
+            self.on_close(reason)
 
     # The engine's hooks.
 
     def is_full(self) -> bool:
         return self.waiting >= MAX_WAITING or not self._may_read_ahead()
 
-    def has_parked(self, request: Request) -> bool:
-        in_flight = self._in_flight.get(request)
-        if in_flight and in_flight.is_parked:
-            self._end(request)
-            return True
-        return False
-
     def left_downloader(self, request: Request) -> None:
-        if (in_flight := self._in_flight.get(request)) and not in_flight.is_parked:
-            self._end(request)
+        if not (in_flight := self._in_flight.get(request)):
+            return
+        if not in_flight.is_parked:  # or it is about to come to `enqueue_request`
+            del self._in_flight[request]
+        if others := self._in_flight_to.pop(in_flight.host, 1) - 1:
+            self._in_flight_to[in_flight.host] = others
 
     # For those who make requests wait.
 
@@ -191,11 +192,11 @@ class WaitingScheduler:
         """False for a direct download, which has no queue to go to."""
         return request in self._in_flight
 
-    def park(self, request: Request, queue: str) -> None:
-        """The middleware must then return the request, which `has_parked` stops."""
+    def park(self, request: Request, queue: Queue) -> None:
+        """The middleware must then return the request, which `enqueue_request` stops."""
         self._queues.push(queue, self._mark_parked(request).key, request)
         self._leave_state(queue)
-        self._closed.add(queue)
+        self._closed[queue] = queue
 
     def can_keep(self, request: Request) -> bool:
         """Whether a request could be kept for a later run."""
@@ -221,19 +222,24 @@ class WaitingScheduler:
         self._postponed.add(queue, in_flight.host, size, obstacle.cause, obstacle.seconds, due)
         return True
 
-    def count_in_place(self, change: int) -> None:
-        """Direct downloads that wait keep the crawl open too."""
-        self.in_place += change
-        self._engine.memory.make_room_for_items(bool(self.in_place))
-        self._reporter.count_waiting(change)
+    @contextmanager
+    def set_aside(self, request: Request) -> Iterator[None]:
+        """While a request waits in the downloader. It keeps the crawl open, and holds up nobody."""
+        is_direct = not (is_own(request) or self.is_scheduled(request))
+        self._count_in_place(is_direct)
+        try:
+            with self._engine.uncounted(request):
+                yield
+        finally:
+            self._count_in_place(-is_direct)
 
-    def open_queue(self, queue: str) -> None:
+    def open_queue(self, queue: Queue) -> None:
         self._leave_state(queue)
         if self._queues.size(queue):
-            self._open[queue] = None
+            self._open[queue] = queue
             self._engine.wake()
 
-    def grant_turn(self, queue: str, take: Callable[[Release], Request | None]) -> None:
+    def grant_turn(self, queue: Queue, take: Callable[[Release], Request | None]) -> None:
         """When the engine has a slot, `take` is called with a way to release one request."""
         self._turns.append((queue, take))
         self._engine.wake()
@@ -245,7 +251,7 @@ class WaitingScheduler:
         return self._queues.size(queue)
 
     def in_flight(self, host: str) -> int:
-        return self._in_flight_to[host]
+        return self._in_flight_to.get(host, 0)
 
     def is_closed(self, queue: str) -> bool:
         return queue in self._closed
@@ -254,16 +260,16 @@ class WaitingScheduler:
         """Whether a queue is draining or postponed, so that a newcomer shares its fate."""
         return queue in self._open or queue in self._postponed.queues
 
-    def queue_of(self, request: Request) -> str:
-        """The open queue that a request has just left, or an empty name."""
+    def queue_of(self, request: Request) -> Queue | None:
+        """The open queue that a request has just left."""
         in_flight = self._in_flight.get(request)
-        return in_flight.queue if in_flight else ""
+        return in_flight.queue if in_flight else None
 
     def postponed(self) -> list[HostWait]:
         """What is left for a later run, because it cannot go within this one's limits."""
         left, now, error = [], self._clock.wall(), self._queues.read_error
         for queue in self._queues.names():
-            about = host_of(queue), self._queues.size(queue)
+            about = queue.host, self._queues.size(queue)
             if postponement := self._postponed.queues.get(queue):
                 left.append(HostWait(*about, postponement.cause, postponement.until - now))
             elif self._queues.is_unreadable(queue):
@@ -284,6 +290,26 @@ class WaitingScheduler:
             self._adopt()
             self._engine.wake()
 
+    def _keep_waiting_requests(self) -> None:
+        """Whatever would be lost with this process is stored, or goes back to the scheduler."""
+        queues = self._queues
+        self._postponed.close()
+        queues.read_error = None
+        if not self._source.is_known:
+            names = [name for name in queues.names() if name not in self._postponed.queues]
+            self._reporter.handed_back(hand_back(queues, names, self._source.scheduler))
+        elif queues.backend:
+            for name in queues.names():
+                while queues.has_in_memory(name) and (found := queues.pop(name)):
+                    if not queues.store(name, *found):
+                        self._enqueue_or_report(found[1])
+
+    def _count_in_place(self, change: int) -> None:
+        if change:
+            self.in_place += change
+            self._engine.memory.make_room_for_items(bool(self.in_place))
+            self._reporter.count_waiting(change)
+
     def _adopt(self) -> None:
         """Open the queues that an earlier run or another worker has filled."""
         self._queues.recount()
@@ -303,7 +329,7 @@ class WaitingScheduler:
             queue, take = turn = self._turns.popleft()
             if self._queues.is_unreadable(queue):
                 self._turns.append(turn)
-            elif request := take(partial(self._release, queue, "")):
+            elif request := take(partial(self._release, queue, None)):
                 return request
         return None
 
@@ -314,28 +340,29 @@ class WaitingScheduler:
             if not request:
                 break
             restore(request)
-            key = self._order.key_of(request)
+            key, origin = self._order.key_of(request), origin_of(target_url(request))
             self._owed_to_queues += 1
-            if origin := checked_origin(request):
-                if origin.url in self._closed and self._owed_to_queues <= _PARKED_AT_ONCE:
-                    self._queues.push(origin.url, key, request)
+            if origin and (self._closed or self._open) and not is_exempt(request):
+                queue = self._closed.get(origin.url)
+                if queue and self._owed_to_queues <= _PARKED_AT_ONCE:
+                    self._queues.push(queue, key, request)
                     continue
-                queue = origin.url if origin.url in self._open else origin.host
-                if queue in self._open and not (self.is_shared or self._queues.read_error):
+                queue = self._open.get(origin.url) or self._open.get(origin.host)
+                if queue and not (self.is_shared or self._queues.read_error):
                     # The scheduler has chosen the host. Which of its requests is first, the
                     # queue knows better.
                     self._queues.push(queue, key, request)
                     self._owed_to_queues -= 1
                     return self._release(queue, queue)
-            return self._start(request, key, "")
+            return self._start(request, origin, key, None)
         return None
 
     def _from_open_queue(self, busy: int | None = None) -> Request | None:
         """Each queue in turn, passing over hosts that have `busy` requests in flight."""
         for _ in range(len(self._open)):
-            queue = next(iter(self._open))
+            queue = next(iter(self._open.values()))
             self._open.move_to_end(queue)
-            if busy and self._in_flight_to[host_of(queue)] >= busy:
+            if busy and self.in_flight(queue.host) >= busy:
                 continue
             if request := self._release(queue, queue):
                 # Files arrive in bursts, and so would their pages. What a burst allocates lives
@@ -344,19 +371,25 @@ class WaitingScheduler:
                 return request
         return None
 
-    def _release(self, queue: str, came_from: str, position: float = 0.0) -> Request | None:
+    def _release(
+        self, queue: Queue, came_from: Queue | None, position: float = 0.0
+    ) -> Request | None:
         found = self._queues.pop(queue, position)
         if not self._queues.size(queue):
             self._open.pop(queue, None)
-        return self._start(found[1], found[0], came_from) if found else None
+        if not found:
+            return None
+        key, request = found
+        return self._start(request, origin_of(target_url(request)), key, came_from)
 
-    def _start(self, request: Request, key: SortKey, came_from: str) -> Request:
+    def _start(
+        self, request: Request, origin: Origin | None, key: SortKey, came_from: Queue | None
+    ) -> Request:
         if request in self._in_flight:  # one object, scheduled twice
             request = request.copy()
-        origin = origin_of(target_url(request))
         host = origin.host if origin else ""
         self._in_flight[request] = _InFlight(key, host, came_from)
-        self._in_flight_to[host] += 1
+        self._in_flight_to[host] = self._in_flight_to.get(host, 0) + 1
         return request
 
     def _mark_parked(self, request: Request) -> _InFlight:
@@ -364,14 +397,8 @@ class WaitingScheduler:
         in_flight.is_parked = True
         return in_flight
 
-    def _end(self, request: Request) -> None:
-        host = self._in_flight.pop(request).host
-        self._in_flight_to[host] -= 1
-        if not self._in_flight_to[host]:
-            del self._in_flight_to[host]
-
     def _leave_state(self, queue: str) -> None:
-        self._closed.discard(queue)
+        self._closed.pop(queue, None)
         self._open.pop(queue, None)
         self._postponed.remove(queue, self._queues.size(queue))
 

@@ -2,13 +2,10 @@
 
 import os
 
-import pytest
 from scrapy import Request, signals
-from scrapy.core.engine import ExecutionEngine
-from scrapy.core.scheduler import Scheduler
 from scrapy.exceptions import CloseSpider
 
-from scrapy_robots_plus._scrapy import backpressure, engine
+from scrapy_robots_plus._scrapy import engine
 from scrapy_robots_plus._scrapy.requests import PROXY_META
 
 from ..support.crawls import Probe
@@ -18,9 +15,14 @@ NO_PLUGIN = {"ADDONS": {}}
 
 
 class NotingScheduler:
+    waiting = 0
+
     def __init__(self, spider):
         self.spider, self.real = spider, spider.engine.scheduler.scheduler
-        self.enqueue_request = self.real.enqueue_request
+
+    def enqueue_request(self, request):
+        self.spider.notes.append("crawl")
+        return request.url.endswith("/kept") or self.real.enqueue_request(request)
 
     def next_request(self):
         if request := self.real.next_request():
@@ -35,10 +37,6 @@ class NotingScheduler:
     def is_full(self):
         return self.spider.full
 
-    def has_parked(self, request):
-        self.spider.notes.append("crawl")
-        return request.url.endswith("/kept")
-
     def close(self, reason):
         self.spider.notes.append("closing")
 
@@ -47,22 +45,21 @@ class Hooked(Probe):
     """Installs hooks that only take notes."""
 
     async def start(self):
-        self.engine = engine.EngineAdapter(self.crawler)
+        self.engine = engine.EngineAdapter(self.crawler, self.notes.append)
         self.waiting = self.full = False
-
-        async def download(real, request):
-            self.notes.append(f"download, active: {bool(self.engine.downloads)}")
-            return await real(request)
-
-        def before_retry(request, result):
-            self.notes.append("retry")
-
-        def left(request, result):
-            self.notes.append("left")
-
-        self.engine.install(NotingScheduler(self), download, before_retry, left)
+        self.engine.install(NotingScheduler(self), self)
         async for request in super().start():
             yield request
+
+    async def download(self, client, request):
+        self.notes.append(f"download, active: {bool(self.engine.downloads)}")
+        return await client.send(request)
+
+    def before_retry(self, request, result):
+        self.notes.append("retry")
+
+    def left_downloader(self, request, result):
+        self.notes.append("left")
 
 
 ONE_DOWNLOAD = ["next", "download, active: True", "retry", "left"]
@@ -113,18 +110,6 @@ def test_full_queues_hold_the_spider_back_and_not_the_engine(site, crawl, reacto
     assert "poll" in notes
 
 
-class WithoutHeartbeat(Hooked):
-    def __init__(self, **kwargs):
-        super().__init__(**kwargs)
-        ExecutionEngine._SLOT_HEARTBEAT_INTERVAL = 500
-
-
-def test_the_spider_closes_when_start_ends_within_a_batch(site, crawl):
-    urls = site.urls("/kept", "/kept")
-    notes = crawl(urls, WithoutHeartbeat, CONCURRENT_REQUESTS=1, **NO_PLUGIN).notes
-    assert notes == ["crawl", "crawl", "closing"]
-
-
 class Spares(Hooked):
     async def parse(self, response):
         downloader = self.crawler.engine.downloader
@@ -172,35 +157,3 @@ def test_closing_shows_while_the_engine_waits(site, crawl):
     site.route("/quick", lambda hit: site.wait_for_pages(2) or Reply())
     notes = crawl(site.urls("/slow", "/quick"), ClosesMidway, **NO_PLUGIN).notes
     assert [note for note in notes if isinstance(note, bool)] == [False, True]
-
-
-class FutureScrapy(Probe):
-    def __init__(self, **kwargs):
-        super().__init__(**kwargs)
-        {"engine": engine, "backpressure": backpressure}[self.part].NAMES += ("downloader.gone",)
-
-
-@pytest.mark.parametrize("part", ["engine", "backpressure"])
-def test_a_missing_name_stops_the_crawl(site, crawl, part):
-    result = crawl(site.numbered(3), FutureScrapy, {"part": part}, errors=True)
-    assert site.paths == []
-    assert "downloader.gone" in result.logged("CRITICAL")[0]
-    assert result.stats["finish_reason"] == "robots_plus_error"
-
-
-class SchedulerOnFutureClient(Scheduler):
-    """Just before the plugin joins, it takes a private name from the HTTP client in use."""
-
-    def open(self, spider):
-        handler = spider.crawler.engine.downloader.handlers._get_handler("http")
-        for name in ("_pool", "_session", "_client", "_default_client"):
-            if hasattr(handler, name):
-                setattr(handler, name, None)
-        return super().open(spider)
-
-
-def test_a_missing_name_of_the_http_client_stops_the_crawl(site, crawl, reactor):
-    settings = {"SCHEDULER": SchedulerOnFutureClient, **reactor}
-    result = crawl(site.numbered(3), errors=True, **settings)
-    assert site.paths == []
-    assert "DownloadHandler._" in result.logged("CRITICAL")[0]

@@ -95,7 +95,7 @@ class Slot:
 class Engine:
     """One run of one spider."""
 
-    is_paused = drops_downloads = False
+    has_cache = is_paused = drops_downloads = False
 
     def __init__(self, world, settings):
         self.world, self.clock, self.stats = world, world.clock, Stats()
@@ -110,7 +110,8 @@ class Engine:
         )
         self._signals = crawler.signals
         self._retry = settings.getbool("RETRY_ENABLED") and RetryMiddleware.from_crawler(crawler)
-        self.clients = SimpleNamespace(of=lambda request: Client())
+        self._client = Client(world.send)
+        self.clients = SimpleNamespace(of=lambda request: self._client)
         self.memory = SimpleNamespace(
             is_reached=False, make_room_for_items=_nothing, forget=_nothing
         )
@@ -129,13 +130,12 @@ class Engine:
         self._runtime = Runtime(crawler, config, self.clock, world.store)
         job = self._runtime._job
         self._runtime._storage_for = lambda engine: (world.backend_of(job), job)
-        self._guard = self._runtime.join(self).guard
+        self._runtime.join(self)
 
     # What the plugin sees.
 
-    def install(self, scheduler, download, before_retry, left_downloader):
-        self._scheduler, self._download, self._left = scheduler, download, left_downloader
-        self._before_retry = before_retry
+    def install(self, scheduler, hooks):
+        self._scheduler, self._guard = scheduler, hooks
 
     def wake(self):
         if not self._is_awake:
@@ -148,8 +148,6 @@ class Engine:
     @property
     def downloads(self):
         return self._active
-
-    set_aside = 0  # as on Scrapy 2.20, this engine sees them by itself
 
     @contextmanager
     def uncounted(self, request):
@@ -182,9 +180,8 @@ class Engine:
     # What a test does.
 
     def crawl(self, request):
-        if not self._scheduler.has_parked(request):
-            self._scheduler.enqueue_request(request)
-            self.wake()
+        self._scheduler.enqueue_request(request)
+        self.wake()
 
     def stop(self, reason="shutdown"):
         if not self.is_closing:
@@ -204,7 +201,7 @@ class Engine:
     async def _close(self):
         while self._in_progress or self._active:
             await self.clock.sleep(0.01)
-        self._scheduler.close(self.reason)
+        self._scheduler.close("")  # the crawl tests cover what is logged of the reason
         await self._runtime.close()
         self.closed_at = self.clock.now()
 
@@ -262,22 +259,22 @@ class Engine:
                 result = origin and await self._guard.admit(request, origin)
                 result = result or await self._through_slot(request)
             except Exception as error:
-                if self._retry and (seeing := self._before_retry(request, error)):
+                if self._retry and (seeing := self._guard.before_retry(request, error)):
                     await seeing
                 result = self._retry and self._retry.process_exception(request, error)
                 if not (result := result or self._guard.take_back(request, error)):
                     raise
             if self._retry and not isinstance(result, Request):
-                if seeing := self._before_retry(request, result):
+                if seeing := self._guard.before_retry(request, result):
                     await seeing
                 result = self._retry.process_response(request, result)
             if not isinstance(result, Request):
-                result = await self._guard.retry(request, result) or result
+                result = await self._guard.received(request, result)
             await self.clock.sleep(0)
             return result
         finally:
             self._active.discard(request)
-            self._left(request, result if isinstance(result, Response) else None)
+            self._guard.left_downloader(request, result if isinstance(result, Response) else None)
             self.wake()
 
     def _slot_of(self, request):
@@ -287,7 +284,7 @@ class Engine:
         slot = self._slot_of(request)
         await slot.acquire()
         try:
-            return await self._download(self.world.send, request)
+            return await self._guard.download(self._client, request)
         finally:
             self.clock.call_later(0, slot.release)
 
@@ -299,11 +296,18 @@ class PlainEngine(Engine):
         async def nothing(*args):
             pass
 
+        async def received(request, response):
+            return response
+
         queue = self.world.scheduler
         names = "enqueue_request", "next_request", "has_pending_requests"
         methods = {name: getattr(queue, name) for name in names}
-        scheduler = SimpleNamespace(**methods, has_parked=_nothing, close=_nothing)
-        self.install(scheduler, lambda send, request: send(request), _nothing, _nothing)
-        self._guard = SimpleNamespace(admit=nothing, retry=nothing, take_back=_nothing)
+        guard = SimpleNamespace(
+            admit=nothing,
+            download=lambda client, request: client.send(request),
+            received=received,
+            **dict.fromkeys(("before_retry", "take_back", "left_downloader"), _nothing),
+        )
+        self.install(SimpleNamespace(**methods, close=_nothing), guard)
         self._runtime = SimpleNamespace(crawl=SimpleNamespace(start=nothing), close=nothing)
         self._signals[signals.spider_idle] = _nothing

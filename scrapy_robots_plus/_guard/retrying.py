@@ -1,0 +1,34 @@
+"""Keeping a refusal back until the pacer knows whether its page is asked for again."""
+
+from collections.abc import Awaitable
+
+from scrapy import Request
+from scrapy.http import Response
+
+from .._pacing.lane import PacingServices
+from .._pacing.pacer import Pacer
+from .._scrapy.httpcache import HttpCache
+
+
+class Retrying:
+    def __init__(self, services: PacingServices, pacer: Pacer, cache: HttpCache | None) -> None:
+        self._scheduler, self._memory = services.scheduler, services.engine.memory
+        self._pacer, self._cache = pacer, cache
+
+    def before_retry(self, request: Request, result: object) -> Awaitable[bool] | None:
+        """Scrapy is about to try a refused page again or to give it up, as we have it do."""
+        is_refused = self._pacer.is_in_doubt(request, result, is_last=False)
+        return self._verdict(request, result) if is_refused else None
+
+    async def goes_again(self, request: Request, response: Response) -> bool:
+        """For a refusal that Scrapy does not know as one."""
+        if self._cache and self._cache.has_replayed_refusal(request, response):
+            return True
+        is_refused = self._pacer.is_in_doubt(request, response, is_last=True)
+        return is_refused and await self._verdict(request, response)
+
+    async def _verdict(self, request: Request, result: object) -> bool:
+        if isinstance(result, Response):
+            self._memory.forget(result)
+        with self._scheduler.set_aside(request):
+            return await self._pacer.goes_again(request)
