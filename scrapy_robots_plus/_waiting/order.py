@@ -33,6 +33,7 @@ class Order:
         self._run = _END_OF_TIME - self._first_run
         self._run_ended = False
         self._serial = 0
+        self._concurrency = settings.getint("CONCURRENT_REQUESTS") or _END_OF_TIME
 
     def scheduled(self) -> None:
         self._run_ended = True
@@ -44,8 +45,11 @@ class Order:
         self._serial += 1
         if not self._is_known:  # all that we know of its order is how it gave them out
             return 0, self._first_run, self._serial
-        is_start = self._starts_apart and bool(request.meta.get("is_start_request"))
-        run = self._run if self._is_lifo[is_start] else self._first_run
+        is_start = bool(request.meta.get("is_start_request"))
+        # Under the built-in middleware, the first start requests wait in the downloader, in order.
+        is_first = is_start and self._serial <= self._concurrency
+        is_start &= self._starts_apart
+        run = self._run if self._is_lifo[is_start] and not is_first else self._first_run
         return -2 * request.priority + is_start, run, self._serial
 
     def _nanoseconds(self) -> int:
