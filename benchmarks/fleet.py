@@ -42,7 +42,7 @@ def fleet(workers, hosts):
     print(
         f"{workers} workers, {hosts} hosts: {sum(gap < DELAY for gap in gaps)} short gaps of"
         f" {len(gaps)}, {sum(gaps) / len(gaps) / DELAY:.3f}x gaps x delay,"
-        f" {sum(map(len, web.fetches.values()))} fetches; {calls / len(plan):.1f} calls and"
+        f" {sum(map(len, web.fetches.values()))} fetches; {calls / len(plan):.1f} scripts and"
         f" {cpu / len(plan) * 1e3:.2f} ms of Redis CPU a page; pages by worker: {shares}"
     )
 

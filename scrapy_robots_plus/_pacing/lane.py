@@ -10,7 +10,7 @@ ASKING goes back to IDLE if another has the lease. READY and ASSIGNED go straigh
 the turn is not used, or if the next may start while this one downloads.
 
 Where workers share their queues, it does not matter which of them serves a host. So one keeps the
-lease for a run of turns, and the others seldom ask for it.
+lease for a run of turns. The others stand by, and do not ask for it while the queue shrinks.
 """
 
 import math
@@ -48,7 +48,7 @@ _TENURE_SECONDS = 20.0
 _MAX_KEPT_DELAY = 2.0
 """Renewing a lease through a longer delay would cost more than asking for it again."""
 _STANDBY_SECONDS = 15.0
-"""The mean time after which a worker looks whether the one that serves a host is still there."""
+"""The mean time after which a worker looks whether a host is still served, or two delays."""
 _SOON = 10.0
 _GOLDEN_RATIO = 0.618034
 
@@ -97,6 +97,8 @@ class Lane:
         self._lease: Lease | None = None
         self._kept: Lease | None = None
         self._tenure_ends = self._standby_until = -math.inf
+        self._size_if_served = -math.inf
+        """The most requests that can still wait after the standby, if another worker serves."""
         self._claimed: list[Limit] = []
         self._turns = 0
         self._assigned_at = -math.inf
@@ -247,6 +249,7 @@ class Lane:
         if self.state is State.READY and self._services.engine.is_closing:
             self._release(0.0)  # no request will come for it
         elif not self.waiting or self._needs_no_turns():
+            self._size_if_served = -math.inf
             self._give_back_lease()
             self._let_all_go()
         elif self.state is State.IDLE:
@@ -327,6 +330,8 @@ class Lane:
             return _STUCK_SECONDS
         waits = [self.wait(), store.distrusted_until + delay - self._clock.now() if delay else 0.0]
         if not self._direct:
+            if self._standby_until <= self._clock.now() and self.waiting <= self._size_if_served:
+                self._stand_by()
             waits.append(self._standby_until - self._clock.now())
         for limit in self.pacing():
             limit.listen(self.advance)
@@ -365,15 +370,24 @@ class Lane:
         now = self._clock.now()
         if not taken_for:
             self._tenure_ends = now + _TENURE_SECONDS
+            self._taken_until = self._size_if_served = -math.inf
             self._grant(lease)
             return
         # A holder may give it back up to a lease early, but a delay follows even then.
         wait = max(taken_for - LEASE_SECONDS, min(taken_for, max(lease.delay, _MIN_POLL)))
+        # Up to a delay may be the rest after an earlier run's last turn, but only the first time.
+        is_served = taken_for > lease.delay + _MIN_POLL or self._taken_until > -math.inf
         self._taken_until = now + wait
-        # Up to a delay is the rest after a turn, and not a worker that goes on.
-        if self._services.scheduler.is_shared and taken_for > lease.delay + _MIN_POLL:
-            self._standby_until = now + _STANDBY_SECONDS * random.uniform(0.5, 1.5)
+        if self._services.scheduler.is_shared and is_served and not self._services.store.outage:
+            self._stand_by()
         self._become_idle()
+
+    def _stand_by(self) -> None:
+        """A worker that serves the host at less than half its pace may be too busy for it."""
+        each = self.schedule.delay() + self.response_time
+        seconds = max(_STANDBY_SECONDS, 2 * each) * random.uniform(0.5, 1.5)
+        self._standby_until = self._clock.now() + seconds
+        self._size_if_served = self.waiting - seconds / (2 * each) if each else -math.inf
 
     def _grant(self, lease: Lease | None) -> None:
         self.state, self._lease, self._turns = State.READY, lease, self._turns + 1
