@@ -1,9 +1,9 @@
 """CPU for 1,000 hosts that are all down: loopback addresses with a closed port.
 
 Each crawl runs at the same time as the built-in middleware's, so that a noisy machine slows both.
+The built-in's crawl is idle for most of its minutes, which costs no CPU.
 """
 
-import sys
 from types import SimpleNamespace
 
 from tests.support.crawls import BUILT_IN
@@ -30,6 +30,5 @@ def compare(pages, setup):
 
 
 if __name__ == "__main__":
-    for pages in map(int, sys.argv[1:] or (1, 3)):
-        for setup in SETUPS:
-            compare(pages, setup)
+    for pages, setup in ((1, "default"), (1, "broad"), (3, "broad")):
+        compare(pages, setup)
