@@ -1,7 +1,7 @@
 import pytest
 from scrapy.http import Response
 
-from scrapy_robots_plus._pacing.quota import Quota, allowance_of
+from scrapy_robots_plus._pacing.quota import Allowance, Quota, allowance_of
 
 NOW = 1_800_000_000
 DATE = "Fri, 15 Jan 2027 07:59:50 GMT"  # the server's clock is 10 s behind
@@ -44,3 +44,13 @@ def test_requests_in_flight_count_against_the_quota():
         assert not quota.is_used_up
         quota.spend()
     assert (quota.is_used_up, quota.free_at) == (True, 31)
+
+
+def test_a_refusal_just_after_a_reset_makes_later_resets_wait_longer():
+    quota, now, waits = Quota(), 0, []
+    for _ in range(6):
+        quota.update(Allowance(0, 30), now, now, 0)
+        waits.append(quota.free_at - now)
+        quota.refused(now + 1)  # within the window, which says nothing of rounding
+        quota.refused(now := quota.free_at)
+    assert waits == [30, 30.25, 30.5, 30.75, 31, 31]

@@ -1,6 +1,7 @@
-"""What a paced host costs a fleet's store, and that it is never left unserved."""
+"""A paced host in a fleet: what it costs the store, and who may ask it when something fails."""
 
 import pytest
+from scrapy import Request
 
 from . import promises
 from .sites import Site
@@ -33,3 +34,24 @@ def test_they_take_over_from_a_worker_that_stops(delay):
     assert len(world.got) == 80
     assert delay <= min(site.rests) <= max(site.rests) < 40
     assert max(site.rests) > delay + 1, "the worker that stopped was not the one that served"
+
+
+def test_a_request_whose_lease_has_expired_is_not_sent():
+    site, slow = Site("paced.test", delay=1), Site("slow.test", latency=10)
+    world = World(site, slow, fleet=True, CONCURRENT_REQUESTS_PER_DOMAIN=1)
+    slot = {"download_slot": "shared"}
+    # The page gets its turn at 12 s, and is then stuck behind a download until 20 s.
+    world.ask(Request(slow.url("/"), meta=slot))
+    world.clock.call_later(12, lambda: world.runs[0].crawl(Request(site.url("/"), meta=slot)))
+    world.store_is_down = lambda: 13 < world.clock.now() < 40
+    world.run()
+    [page] = site.served
+    assert page.start > 40  # until then, another worker may have had the host
+
+
+def test_a_store_that_comes_back_is_trusted_after_a_lease_and_a_delay():
+    site = Site("paced.test", delay=10)
+    world = World(site, fleet=True).ask(*site.numbered(2))
+    world.store_is_down = lambda: 8 < world.clock.now() < 12
+    world.run()
+    assert site.served[1].start == pytest.approx(12 + 5 + 10 + 0.5, abs=0.6)
