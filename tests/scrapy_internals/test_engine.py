@@ -3,6 +3,7 @@
 import os
 
 from scrapy import Request, signals
+from scrapy.core.engine import ExecutionEngine
 from scrapy.exceptions import CloseSpider
 
 from scrapy_robots_plus._scrapy import engine
@@ -108,6 +109,18 @@ def test_full_queues_hold_the_spider_back_and_not_the_engine(site, crawl, reacto
     assert site.paths == ["/a", "/b"]
     assert "poll" not in while_full
     assert "poll" in notes
+
+
+class WithoutHeartbeat(Hooked):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        ExecutionEngine._SLOT_HEARTBEAT_INTERVAL = 500
+
+
+def test_the_spider_closes_when_start_ends_within_a_batch(site, crawl):
+    urls = site.urls("/kept") * 4
+    notes = crawl(urls, WithoutHeartbeat, CONCURRENT_REQUESTS=3, **NO_PLUGIN).notes
+    assert notes == [*["crawl"] * 4, "closing"]
 
 
 class Spares(Hooked):
