@@ -75,7 +75,7 @@ class Interception:
                 self._contexts.add(page.context)
             if tab.chromium:
                 await tab.chromium.add(page, tab)
-            if decider.checks_subresources:
+            if decider.sees_sockets:
                 await page.route_web_socket(lambda _: True, partial(_routed_socket, tab))
             page.on("response", partial(_note_navigation, page, tab))
             self._tabs[page] = tab

@@ -31,7 +31,7 @@ class Outgoing(NamedTuple):
 
 class Decider(Protocol):
     is_exempt: bool
-    checks_subresources: bool
+    sees_sockets: bool
 
     async def decide(self, outgoing: Outgoing) -> None:
         """May be awaited on any loop."""

@@ -89,7 +89,8 @@ class Visit:
     ) -> None:
         """`send` tells the pacer of a navigation. Without it, the page is exempt."""
         self.is_exempt = send is None
-        self.checks_subresources = browsers.guard.checks_subresources and not self.is_exempt
+        checks_subresources = browsers.guard.checks_subresources and not self.is_exempt
+        self.sees_sockets = checks_subresources or bool(browsers.reporter.departures)
         self.navigations: list[str] = []
         """Each URL that has answered the main frame."""
         self.admitted: dict[str, Verdict | None] = {}
@@ -182,26 +183,38 @@ class Visit:
             self._is_ready = True
 
     async def _decide(self, outgoing: Outgoing, send: Download) -> None:
-        origin = origin_of(outgoing.url)
+        origin, departures = origin_of(outgoing.url), self._browsers.reporter.departures
         for_file = min(_MAX_FILE_WAIT, self._browsers.timeout / 3 or _MAX_FILE_WAIT)
         with suppress(NoAnswer, Stopped):  # the browser reports a failure itself
-            if not (origin and self._send):
+            if not origin:
                 await send(self._request)
                 return
             request = led_to(self._request, outgoing.url)
-            if outgoing.kind is Kind.PAGE:
+            if outgoing.kind is Kind.SUBRESOURCE:
+                if not self._send or await self._guard.admits_subresource(
+                    request, origin, for_file
+                ):
+                    if departures:
+                        departures.subresource(outgoing.url)
+                    await send(request)
+            elif not self._send:
+                # Whoever began the visit has recorded the request itself.
+                is_first = outgoing.kind is Kind.PAGE and self._is_ready and not self._has_begun
+                self._has_begun |= is_first
+                if departures and not is_first:
+                    send = partial(departures.send, send, outgoing.url)
+                await send(request)
+            elif outgoing.kind is Kind.PAGE:
                 self._is_waiting = True
                 admitted = await self._admit_page(outgoing, request, origin)
                 self._is_waiting = False
                 if admitted:
                     self._has_sent = True
                     await self._send(send, admitted, origin)
-            elif outgoing.kind is Kind.FRAME:
+            else:
                 for_turn = for_file + self._extra_time
                 if await self._guard.admits_frame(request, origin, for_file, for_turn):
                     await self._send(send, request, origin)
-            elif await self._guard.admits_subresource(request, origin, for_file):
-                await send(request)
 
     async def _admit_page(
         self, outgoing: Outgoing, request: Request, origin: Origin

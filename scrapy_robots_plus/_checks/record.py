@@ -1,5 +1,8 @@
 """On what grounds each page was taken, for the report and for `response.meta`."""
 
+from operator import attrgetter
+from typing import Any
+
 from scrapy import Request
 from scrapy.http import Response
 
@@ -9,7 +12,7 @@ from .._policy.errors import Refusal, RobotsForbidden
 from .._policy.gateways import target_url
 from .._policy.origin import origin_of
 from .._policy.requests import checked_origin
-from .._reporting.report import timestamp
+from .._reporting.report import timestamp, to_json
 from .._reporting.reporter import Reporter
 from .._robotstxt.parser import Decision
 from .._robotstxt.printable import without_credentials
@@ -18,6 +21,8 @@ from .robots import Verdict
 
 META_KEY = "robots_plus"
 _UNCHECKED = Decision(True)
+_MAX_GROUNDS = 4096
+_VERSION = attrgetter("url", "status", "sha256", "fetched_at")
 
 
 class Record:
@@ -25,6 +30,7 @@ class Record:
         self._config = config
         self._checker = checker
         self._reporter = reporter
+        self._grounds: dict[object, tuple[dict[str, Any], str]] = {}
 
     def delivered(
         self,
@@ -39,7 +45,8 @@ class Record:
         service ended. `refusal` and `licenses` are the response's own. Only a crawl that does not
         enforce lets a refused response by.
         """
-        url, unchecked = redirected_to or target_url(request), None
+        asked = target_url(request)
+        url, unchecked = redirected_to or asked, None
         if not verdict or not verdict.rules or verdict.refusal:
             if not origin_of(url):
                 return
@@ -49,28 +56,46 @@ class Record:
             refusal = verdict.refusal
         if isinstance(refusal, RobotsForbidden):
             decision = refusal.decision
-        elif verdict and verdict.rules:
-            decision = verdict.rules.explain(url, verdict.agent, allowed=True)
-        files = (*(verdict.files if verdict else ()), *licenses)
-        facts = {
-            "url": without_credentials(url),
-            "status": response.status,
-            "user_agent": verdict.agent if verdict else self._checker.robots.agent_of(request),
-            "usage": sorted(self._config.usage),
-            "rule": decision.rule,
-            "line": decision.line,
-            "agent": decision.agent,
-            "files": self._reporter.consulted(tuple(dict.fromkeys(files))),
-            "unchecked": unchecked,
-            "time": timestamp(),
-        }
-        if url != target_url(request):
-            facts["requested_url"] = without_credentials(target_url(request))
+        elif verdict and (rules := verdict.rules) and rules.backend is rules.parser:
+            decision = rules.parser.deciding_rule(url, verdict.agent)
+        agent = verdict.agent if verdict else self._checker.robots.agent_of(request)
+        files = verdict.files + licenses if verdict else licenses
+        requested = without_credentials(asked) if url != asked else None
+        facts, text = self._grounds_of(agent, decision, files, unchecked, requested)
+        url, status, time = without_credentials(url), response.status, timestamp()
         # What is not enforced has had its `would-drop` event.
         is_allowed = not refusal and (self._config.enforce or not (verdict and verdict.refusal))
         if is_allowed:
-            self._reporter.allowed(facts)
-        request.meta[META_KEY] = {"allowed": is_allowed, **facts}
+            self._reporter.allowed(url, status, text, time)
+        record = {"allowed": is_allowed, "url": url, "status": status, **facts, "time": time}
+        # The spider may change its own copy.
+        record["usage"], record["files"] = [*facts["usage"]], [*map(dict, facts["files"])]
+        request.meta[META_KEY] = record
+
+    def _grounds_of(
+        self,
+        agent: str,
+        decision: Decision,
+        files: tuple[File, ...],
+        unchecked: str | None,
+        requested: str | None,
+    ) -> tuple[dict[str, Any], str]:
+        """As fields and as JSON. Most pages of a host have the same."""
+        rule = decision.rule, decision.line, decision.agent
+        key = agent, rule, unchecked, requested, *map(_VERSION, files)
+        if known := self._grounds.get(key):
+            return known
+        if len(self._grounds) >= _MAX_GROUNDS:
+            self._grounds.clear()
+        facts = {
+            "user_agent": agent,
+            "usage": sorted(self._config.usage),
+            **dict(zip(("rule", "line", "agent"), rule, strict=True)),
+            "files": self._reporter.consulted(tuple(dict.fromkeys(files))),
+            "unchecked": unchecked,
+            **({"requested_url": requested} if requested else {}),
+        }
+        return self._grounds.setdefault(key, (facts, to_json(facts)[1:-1]))
 
     def _verdict(self, request: Request, sent: Verdict | None) -> tuple[Verdict | None, str | None]:
         """With the reason, if the page came without a full check."""

@@ -1,7 +1,7 @@
 """The report's record of each request that left, and of the time that requests waited."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from json.encoder import encode_basestring_ascii as quoted
 from time import monotonic, time
 
@@ -14,7 +14,7 @@ from .._policy.origin import origin_of
 from .._policy.refusals import STATUSES, is_challenge
 from .._policy.requests import CONTROL, ROBOTS_FETCH
 from .._robotstxt.printable import without_credentials
-from .._scrapy.clients import Download
+from .._scrapy.clients import Download, on_attempt
 from .report import Report, timestamp
 from .waits import HostWait
 
@@ -34,9 +34,22 @@ class _Departure:
     status: int | None = None
     error: str = ""
     is_refused: bool = False
+    attempts: int = 0
+    resent_at: float = 0.0
+    """An HTTP client sends a request once more by itself if a kept connection breaks."""
+
+    def attempt(self) -> None:
+        self.attempts += 1
+        if self.attempts > 1:
+            self.resent_at = time()
 
     def line(self) -> str:
         """Put together as text, which takes a third of the time that `json` would."""
+        if at := self.resent_at:
+            kind = "retry" if self.kind == "page" else self.kind
+            second = replace(self, resent_at=0.0, left_at=at, kind=kind)
+            first = replace(self, resent_at=0.0, ended_at=at, status=None, is_refused=True)
+            return replace(first, error="the connection closed").line() + second.line()
         more = f', "error": {quoted(self.error)}' if self.error else ""
         if self.ended_at:
             more += f', "seconds": {max(self.ended_at - self.left_at, 0):.3f}'
@@ -68,7 +81,9 @@ class Departures:
         """`gap` is that of a limit. `answered` and `settled` follow."""
         if request in self._open:
             self.settled(request)
-        self._open[request] = _Departure(url, _kind_of(request, is_retry), delay, gap, time())
+        departure = _Departure(url, _kind_of(request, is_retry), delay, gap, time())
+        self._open[request] = departure
+        on_attempt.set(departure.attempt)
         origin = origin_of(url) if self._config.hosts else None
         if origin and (group := self._config.clock_of(origin.host)) != origin.host:
             self._groups.setdefault(group, set()).add(origin.host)
@@ -104,6 +119,10 @@ class Departures:
         finally:
             self.settled(request)
         return response
+
+    def subresource(self, url: str) -> None:
+        """A browser's request for an image, a script or the like. We do not see its answer."""
+        self._ended.append(_Departure(url, "subresource", 0, 0, time()))
 
     def held(self, key: str, seconds: float) -> None:
         for host in self._hosts_of(key):

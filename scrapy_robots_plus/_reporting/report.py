@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import re
+from collections.abc import Iterable
 from datetime import datetime, timezone
 from functools import lru_cache
 from pathlib import Path
@@ -20,7 +21,7 @@ logger = logging.getLogger("scrapy_robots_plus")
 FORMAT = 2
 """Format 1 had no `sent` events, and no number."""
 _MAX_REMEMBERED = 10_000
-_to_json = json.JSONEncoder(check_circular=False).encode
+to_json = json.JSONEncoder(check_circular=False).encode
 _ENDINGS = [f".{milliseconds:03}+00:00" for milliseconds in range(1000)]
 _PARAMETER = re.compile(r"%\((\w+)\)s")
 
@@ -39,30 +40,24 @@ class Report:
         self._folder = Path(f"{self.path}.files") if is_file else None
         self._saved: set[str] = set()
         self._failures = 0
-        self._pending: list[dict[str, object]] = []
+        self._pending: list[str] = []
 
     def write(self, event: str, url: str | None, **facts: object) -> None:
         url = url and without_credentials(url)
-        self.append({"event": event, "url": url, "time": timestamp(), **facts})
+        record = {"event": event, "url": url, "time": timestamp(), **facts}
+        self.append_lines([to_json(record) + "\n"])
 
-    def append(self, record: dict[str, object]) -> None:
-        self._pending.append(record)
-        self.flush()
-
-    def append_soon(self, record: dict[str, object], clock: Clock) -> None:
-        """The records of one turn of the reactor share a write, before their callbacks run."""
+    def append_soon(self, line: str, clock: Clock) -> None:
+        """The lines of one turn of the reactor share a write, before their callbacks run."""
         if not self._pending:
-            clock.call_later(0, self.flush)
-        self._pending.append(record)
+            clock.call_later(0, self.append_lines)
+        self._pending.append(line)
 
-    def flush(self) -> None:
-        records, self._pending = self._pending, []
-        self.append_lines([_to_json(record) + "\n" for record in records])
-
-    def append_lines(self, lines: list[str]) -> None:
+    def append_lines(self, lines: Iterable[str] = ()) -> None:
+        text, self._pending = "".join([*self._pending, *lines]), []
         try:
-            if lines:
-                self._lines.append("".join(lines).encode())
+            if text:
+                self._lines.append(text.encode())
         except (OSError, ValueError) as error:
             self._fail(error)
 
@@ -78,7 +73,7 @@ class Report:
                 self._fail(error)
 
     def close(self) -> None:
-        self.flush()
+        self.append_lines()
         self._lines.close()
         if self._failures > 1:
             path = printable(self.path)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
-from functools import lru_cache
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from json.encoder import encode_basestring_ascii as quoted
+from typing import TYPE_CHECKING
 
 from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
@@ -43,7 +43,6 @@ from .waits import HostWait, describe_end, describe_postponed, describe_waiting,
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
 
-_fetch_time = lru_cache(maxsize=1024)(timestamp)
 _LONG_HOLD = 300.0
 """Seconds. From here on, a hold is a warning."""
 
@@ -112,7 +111,7 @@ class Reporter:
                 "url": file.url,
                 "status": file.status,
                 "sha256": file.sha256,
-                "fetched_at": _fetch_time(file.fetched_at),
+                "fetched_at": timestamp(file.fetched_at),
             }
             for file in files
         ]
@@ -167,9 +166,11 @@ class Reporter:
 
     # Requests.
 
-    def allowed(self, facts: dict[str, Any]) -> None:
+    def allowed(self, url: str, status: int, grounds: str, time: str) -> None:
+        """`grounds` are the other fields, as JSON, which most pages of a host have in common."""
         if self._report:
-            self._report.append_soon({"event": "allowed", **facts}, self._clock)
+            line = f'"url": {quoted(url)}, "status": {status}, {grounds}, "time": "{time}"'
+            self._report.append_soon(f'{{"event": "allowed", {line}}}\n', self._clock)
 
     def ended(self, request: Request, result: object) -> None:
         """One of the spider's requests has left the downloader."""

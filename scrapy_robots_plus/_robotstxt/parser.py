@@ -101,6 +101,12 @@ class RobotsPlusParser(RobotParser):
                 return refusal
         return self.explain(True, rank, matcher.name, slip)
 
+    def deciding_rule(self, url: str, user_agent: str) -> Decision:
+        """`decide` with no use and no note, which spares it a second reading of the file."""
+        matcher = self._matchers.get(user_agent) or self._compile(user_agent)
+        rank = matcher.winner(path_form(url))
+        return self.explain(bool(rank & ALLOWS), rank, matcher.name)
+
     def grounds(self, path: str, user_agent: str) -> Hashable:
         """Equal for two paths from `path_form` that get the same decision, with no use declared."""
         rank = (self._matchers.get(user_agent) or self._compile(user_agent)).winner(path)

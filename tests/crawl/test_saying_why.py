@@ -6,7 +6,7 @@ import json
 from scrapy_robots_plus import Decision, signals
 
 from ..support.crawls import Probe, chain
-from ..support.site import free_port
+from ..support.site import Reply, free_port
 
 PRIVATE = "User-agent: *\nDisallow: /private"
 
@@ -30,6 +30,22 @@ def test_the_report_appends_files_and_drops(site, crawl, tmp_path):
     assert [line["event"] for line in lines] == ["started", "fetched", "dropped", "allowed"] * 2
     assert [file["sha256"] for file in lines[2].pop("files")] == [fetched["sha256"]]
     assert lines[1:3] == [fetched, dropped]
+
+
+def test_the_report_has_a_line_for_the_clients_own_resend(site, crawl, tmp_path, reactor):
+    def hang_up(hit):
+        raise ConnectionResetError
+
+    report = tmp_path / "report.jsonl"
+    site.route("/b", hang_up, Reply())
+    crawl([chain(*site.urls("/a", "/b"))], ROBOTS_PLUS_REPORT=report, **reactor)
+    sent = [line for line in records(report) if line["event"] == "sent"]
+    assert site.paths == ["/robots.txt", "/a", "/b", "/b"]
+    assert [line["url"] for line in sent] == site.urls(*site.paths)
+    assert [(line["kind"], line["status"], "refused" in line) for line in sent[2:]] == [
+        ("page", None, True),
+        ("retry", 200, False),
+    ]
 
 
 class Listens(Probe):

@@ -153,6 +153,22 @@ def test_the_record_is_of_the_page_that_was_delivered(site, new_site, crawl, bro
     )
 
 
+@pytest.mark.parametrize("is_exempt", [False, True])
+def test_the_report_has_a_line_for_all_that_a_page_loads(site, crawl, browser, tmp_path, is_exempt):
+    html = """<img src=/image><img src=/private/image><iframe src=/frame></iframe><script>
+        new WebSocket(`ws://${location.host}/socket`).onclose = () => window.done = 1</script>
+        <link rel=icon href=data:,>"""
+    site.delay(0).route("/moved", redirect("/page")).route("/page", Reply(html))
+    target = page(site.url("/moved"), ("wait_for_function", "window.done"))
+    target["meta"]["dont_obey_robotstxt"] = is_exempt
+    report = tmp_path / "report.jsonl"
+    crawl([target], ROBOTS_PLUS_REPORT=report, **browser)
+    sent = [e for e in map(json.loads, report.read_text().splitlines()) if e["event"] == "sent"]
+    assert sorted(event["url"] for event in sent) == sorted(site.urls(*site.paths))
+    parts = sorted(event["url"] for event in sent if event["kind"] == "subresource")
+    assert parts == site.urls("/image", *["/private/image"] * is_exempt, "/socket")
+
+
 class NotChromium(Component):
     """Makes Chromium answer as Firefox and WebKit do."""
 

@@ -126,7 +126,7 @@ class Hosts:
         if "limit" in event:
             host.limit = max(float(event["limit"]), 1e-6)
             allowed_rate = min(allowed_rate, host.limit)
-        if kind == "robots.txt":  # no delay applies to the file that states it
+        if kind in ("robots.txt", "subresource"):  # these take no turn
             return
         if host.history:
             host.history.add(time, is_refused, allowed_rate)

@@ -13,6 +13,7 @@ _KINDS = {
     "control": "to see whether the site was up",
     "robots.txt": "for robots.txt",
     "file": "for licences and tdmrep.json",
+    "subresource": "for the images and scripts of pages",
 }
 _CAUSES = {
     "delay": "Crawl-delay",
