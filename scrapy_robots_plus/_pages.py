@@ -18,6 +18,7 @@ from ._policy.config import Config
 from ._policy.gateways import page_url, target_url
 from ._policy.requests import FIXED_AGENT, checked_origin
 from ._robotstxt.page import PageRules
+from ._scrapy.requests import user_agent_header
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
@@ -26,11 +27,13 @@ if TYPE_CHECKING:
 
 def page_rules(response: Response, user_agent: str | None = None) -> PageRules:
     """The rules that a response gives to all robots and to the agent that asked for it."""
-    request = response.request
-    if user_agent is None and request:
-        header = request.headers.get(b"User-Agent") or b""
-        user_agent = request.meta.get(FIXED_AGENT) or header.decode("utf-8", "replace")
-    return rules_of(readable(response), user_agent or "")
+    agent = _agent_of(response.request) if user_agent is None else user_agent
+    return PageRules(dict(rules_of(readable(response), agent).rules))
+
+
+def _agent_of(request: Request | None) -> str:
+    header = (request and user_agent_header(request)) or b""
+    return (request and request.meta.get(FIXED_AGENT)) or header.decode("utf-8", "replace")
 
 
 class PageRulesMiddleware:
@@ -55,23 +58,28 @@ class PageRulesMiddleware:
     def process_spider_output(
         self, response: Response | None, result: Iterable[Any]
     ) -> Iterable[Any]:
-        yield from filter(self._filter_for(response), result)
+        keeps = self._filter_for(response)
+        yield from filter(keeps, result) if keeps else result
 
     async def process_spider_output_async(
         self, response: Response | None, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
         keeps = self._filter_for(response)
         async for output in result:
-            if keeps(output):
+            if not keeps or keeps(output):
                 yield output
 
-    def _filter_for(self, response: Response | None) -> Callable[[object], bool]:
+    def _filter_for(self, response: Response | None) -> Callable[[object], bool] | None:
+        """None if nothing is to be dropped."""
         if response is None:  # the output of an errback
-            return lambda output: True
-        response = self._from_files.get(response) or readable(response)
-        origin = response.request and checked_origin(response.request)
-        obeyed = origin and self._config.host_policy(origin.host).obey
-        said = self._config.page_rules.intersection(page_rules(response).rules if obeyed else ())
+            return None
+        if hasattr(response, "body_file"):
+            response = self._from_files.get(response) or readable(response)
+        rules = rules_of(response, _agent_of(response.request)).rules
+        said = self._config.page_rules.intersection(rules)
+        origin = said and response.request and checked_origin(response.request)
+        if not (origin and self._config.host_policy(origin.host).obey):
+            return None
         # A sitemap's entries are the pages that the site wants crawled, not links to distrust.
         if "nofollow" in said and is_sitemap(response):
             said -= {"nofollow"}

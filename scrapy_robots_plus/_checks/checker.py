@@ -54,7 +54,7 @@ class Checker:
 
     def verdict_now(self, request: Request, origin: Origin, has_waited: bool) -> Verdict:
         """Raises `MustWait` if a file is not at hand."""
-        if not self._config.host_policy(origin.host).obey:
+        if self._config.hosts and not self._config.host_policy(origin.host).obey:
             return self.robots.verdict(None, request, origin)
         try:
             rules = self._robots_txt.get(origin, request, has_waited=has_waited)

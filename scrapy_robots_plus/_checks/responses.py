@@ -3,8 +3,10 @@
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 from urllib.parse import urldefrag, urljoin
+from weakref import WeakKeyDictionary
 
 from scrapy.http import HtmlResponse, Response
 from w3lib.html import get_base_url
@@ -25,16 +27,19 @@ _IMAGE_LINKS = (
 )
 
 _Tags = list[tuple[str, str]]
+_tags: WeakKeyDictionary[Response, _Tags] = WeakKeyDictionary()
+"""Usage signals and page rules both read them, and to find them takes a walk of the whole tree."""
 
 
 def rules_of(response: Response, agent: str) -> PageRules:
-    return _rules(response, _meta_tags(response), agent)
+    """Pages that say the same share the result."""
+    names, tags = crawler_names(agent), _meta_tags(response)
+    said = [text for name, text in tags if name == EVERY_ROBOT or name in names]
+    return _read_rules(names, *header_values(response, b"X-Robots-Tag"), *said)
 
 
-def _rules(response: Response, tags: _Tags, agent: str) -> PageRules:
-    names = crawler_names(agent)
-    values = header_values(response, b"X-Robots-Tag")
-    values += (text for name, text in tags if name == EVERY_ROBOT or name in names)
+@lru_cache(maxsize=32)
+def _read_rules(names: tuple[str, ...], *values: str) -> PageRules:
     return read_rules(values, names)
 
 
@@ -69,7 +74,7 @@ class ResponseSignals:
                     yield f"the {source} tdm-reservation: 1"
                 break
         if "ai-train" in self._uses:
-            rules = _rules(response, tags, agent)
+            rules = rules_of(response, agent).rules
             for rule in ("noai", "noml"):
                 if rule in rules:
                     yield f"{rule} in X-Robots-Tag or a robots meta tag"
@@ -105,9 +110,9 @@ def _is_image(response: Response) -> bool:
 
 
 def header_values(response: Response, name: bytes) -> list[str]:
-    # `getlist` would raise and catch a KeyError for each of the headers that most pages lack.
-    values = response.headers.getlist(name) if name in response.headers else ()
-    return [value.decode("utf-8", "replace") for value in values]
+    if name.lower() not in map(bytes.lower, response.headers):  # Scrapy's own test is slow
+        return []
+    return [value.decode("utf-8", "replace") for value in response.headers.getlist(name)]
 
 
 def html_root(response: Response) -> Any:
@@ -118,9 +123,11 @@ def html_root(response: Response) -> Any:
 
 
 def _meta_tags(response: Response) -> _Tags:
-    root = html_root(response)
-    return [
-        (name.strip().lower(), tag.get("content", ""))
-        for tag in (() if root is None else root.iter("meta"))
-        if (name := tag.get("name"))
-    ]
+    if (tags := _tags.get(response)) is None:
+        root = html_root(response)
+        tags = _tags[response] = [
+            (name.strip().lower(), tag.get("content", ""))
+            for tag in (() if root is None else root.iter("meta"))
+            if (name := tag.get("name"))
+        ]
+    return tags

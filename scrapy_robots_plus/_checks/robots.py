@@ -56,7 +56,7 @@ class RobotsCheck:
         self._agent_setting: str | None = settings["USER_AGENT"]
 
     def agent_of(self, request: Request) -> str:
-        return (not self.fixed_agent and own_agent(request)) or self.default_agent
+        return self.fixed_agent or own_agent(request) or self.default_agent
 
     @property
     def default_agent(self) -> str:
@@ -89,7 +89,7 @@ class RobotsCheck:
                     + describe_error(error)
                 )
                 refusal.__cause__ = error
-        delay = config.host_policy(origin.host).delay
+        delay = config.host_policy(origin.host).delay if config.hosts else None
         if pace is not NO_PACE or delay is not None:
             if delay is not None:
                 pace = pace._replace(crawl_delay=delay, rates=())

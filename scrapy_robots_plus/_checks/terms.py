@@ -99,7 +99,7 @@ class TermsCheck:
         """Each file, with what it says against the request."""
         url = target_url(request)
         if self._uses & RESERVED_USES:
-            if rules.parser.allowed(TDMREP, agent):
+            if rules.parser.allowed(origin.url + TDMREP, agent):
                 file, reservations = self._tdmrep.get(origin, request, has_waited=has_waited)
                 yield file, objection(reservations, TDMREP, url, self._uses)
             else:
@@ -141,14 +141,16 @@ class TermsCheck:
 
 
 def _added(verdict: Verdict, url: str, answers: Iterable[tuple[File, str | None]]) -> Verdict:
+    terms, refusal = verdict.terms, verdict.refusal
     try:
         for file, why in answers:
-            verdict = verdict._replace(terms=(*verdict.terms, file))
+            terms += (file,)
             if why:
-                return verdict._replace(refusal=_refusal(url, why))
+                refusal = _refusal(url, why)
+                break
     except RobotsUnreachable as error:
-        return verdict._replace(refusal=error)
-    return verdict
+        return verdict._replace(terms=terms, refusal=error)
+    return Verdict(verdict.rules, verdict.agent, verdict.pace, refusal, terms)
 
 
 def _refusal(url: str, why: str) -> RobotsForbidden:

@@ -33,13 +33,14 @@ class Sender:
 
     async def send_page(self, client: Client, request: Request, ticket: Ticket) -> Response:
         verdict, download = await self._admission.last_check(request, ticket), client.send
-        if is_for_browser(request):
-            send = partial(self._send, client)
-            return await self._browsers.visit(download, request, ticket, send)
+        if not client.is_stock:
+            if is_for_browser(request):
+                send = partial(self._send, client)
+                return await self._browsers.visit(download, request, ticket, send)
+            if verdict.rules and self._admission.enforces(request):
+                download = self._fetcher.routes.zyte.hop_by_hop(download, request)
         if "%" in request.url:
             download = keeping_spelling(download, request, verdict)
-        if verdict.rules and self._admission.enforces(request):
-            download = self._fetcher.routes.zyte.hop_by_hop(download, request)
         return await self._send(client, download, request, ticket.origin)
 
     def send_exempt(self, client: Client, request: Request) -> Awaitable[Response]:
@@ -91,7 +92,8 @@ class Sender:
                 request.headers.pop(b"Connection", None)
         self._fetcher.names.answered()
         self._answered(request, response)
-        resolve_location(request, response)
+        if response.status >= 300:
+            resolve_location(request, response)
         return response
 
     async def _send_unpaced(

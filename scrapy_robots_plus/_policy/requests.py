@@ -16,13 +16,9 @@ FIXED_AGENT = "_robots_plus_agent"
 """The meta key that carries `ROBOTSTXT_USER_AGENT` to `page_rules`, which has only a response."""
 
 
-def is_exempt(request: Request) -> bool:
-    return bool(request.meta.get("dont_obey_robotstxt"))
-
-
 def checked_origin(request: Request) -> Origin | None:
     """None for a request that is exempt."""
-    return None if is_exempt(request) else origin_of(target_url(request))
+    return None if request.meta.get("dont_obey_robotstxt") else origin_of(target_url(request))
 
 
 def is_own(request: Request) -> bool:

@@ -47,8 +47,9 @@ class Waits:
         """The event's result. Raises `Stopped` as soon as the spider stops."""
         mine: Deferred[T] = Deferred()
         event.addBoth(lambda result: None if mine.called else mine.callback(result))
-        if self.stopped and not mine.called:
-            mine.errback(_stopped())
+        if mine.called:
+            return await mine
+        self.check()
         self._pending[mine] = None
         try:
             return await self.clock.awaitable(mine)

@@ -19,7 +19,9 @@ def user_agent_header(request: Request) -> bytes | None:
     """Newer Scrapys make `headers` on first use, which adds a third to a waiting request's size."""
     if getattr(request, "_headers", True) is None:
         return None
-    return request.headers.get(b"User-Agent")
+    headers = request.headers
+    values = dict.get(headers, b"User-Agent")  # the usual spelling, for a fifth of the time
+    return values[-1] if values else headers.get(b"User-Agent")
 
 
 def login_in_url(request: Request) -> bytes | None:

@@ -28,11 +28,11 @@ class SchedulerAdapter:
     def __init__(self, scheduler: Any, settings: BaseSettings) -> None:
         self.scheduler = scheduler
         self.redis_queue: RedisQueue | None = None
-        self._blocks_for = 0
+        self.blocks_for = 0
         if _REDIS_SCHEDULER in class_names(scheduler):
             require(scheduler, (*_REDIS_NAMES, "idle_before_close"))
             self.redis_queue = RedisQueue(*attrgetter(*_REDIS_NAMES)(scheduler))
-            self._blocks_for = scheduler.idle_before_close
+            self.blocks_for = scheduler.idle_before_close
             parts = [scheduler.next_request, type(scheduler.queue)]
         else:
             queues = (settings[f"SCHEDULER_{name}_QUEUE"] for name in _QUEUE_SETTINGS)
@@ -44,8 +44,8 @@ class SchedulerAdapter:
         """Whether we know its order and where it keeps requests, and so can do the same."""
 
     def next_request(self, *, may_block: bool) -> Request | None:
-        if self._blocks_for:
+        if self.blocks_for:
             # scrapy-redis would block on its empty queue while there is other work to do.
-            self.scheduler.idle_before_close = self._blocks_for if may_block else 0
+            self.scheduler.idle_before_close = self.blocks_for if may_block else 0
         request: Request | None = self.scheduler.next_request()
         return request

@@ -24,7 +24,7 @@ from .._policy.errors import Obstacle
 from .._policy.gateways import target_url
 from .._policy.origin import Origin, origin_of
 from .._policy.queue import Queue
-from .._policy.requests import is_exempt, is_own
+from .._policy.requests import checked_origin, is_own
 from .._reporting.reporter import Reporter
 from .._reporting.waits import HostWait
 from .._scrapy.engine import EngineAdapter
@@ -335,14 +335,14 @@ class WaitingScheduler:
 
     def _from_scheduler(self) -> Request | None:
         while self._may_read_ahead():
-            may_block = not (self.waiting or self._engine.downloads)
-            request = self._source.next_request(may_block=may_block)
+            may_block = self._source.blocks_for and not (self.waiting or self._engine.downloads)
+            request = self._source.next_request(may_block=bool(may_block))
             if not request:
                 break
             restore(request)
             key, origin = self._order.key_of(request), origin_of(target_url(request))
             self._owed_to_queues += 1
-            if origin and (self._closed or self._open) and not is_exempt(request):
+            if origin and (self._closed or self._open) and checked_origin(request):
                 queue = self._closed.get(origin.url)
                 if queue and self._owed_to_queues <= _PARKED_AT_ONCE:
                     self._queues.push(queue, key, request)

@@ -118,6 +118,7 @@ class Engine:
         self.scheduler = SimpleNamespace(
             scheduler=world.scheduler,
             redis_queue=None,
+            blocks_for=0,
             is_known=world.is_scheduler_known,
             next_request=lambda may_block: world.scheduler.next_request(),
         )
