@@ -155,8 +155,9 @@ class Pacer:
     def answered(self, request: Request, result: Response | BaseException) -> None:
         """As it came from the network. `left_downloader` must follow."""
         attempt = self._feedback.answered(request, result)
-        self._heed(attempt)
-        if isinstance(result, Response) and is_challenge(result):
+        if attempt.refusal:
+            self._heed(attempt)
+        elif isinstance(result, Response) and result.status in STATUSES and is_challenge(result):
             self.heed_retry_after(request, attempt.origin, result)
         if attempt.refusal and attempt.goes_again is None and not attempt.refusal.is_routes:
             limit = self._scopes.of_site(attempt.refusal.place)
@@ -171,10 +172,14 @@ class Pacer:
     def is_in_doubt(self, request: Request, result: object, *, is_last: bool) -> bool:
         """Sees a result on its way through the middlewares. True if `goes_again` must follow."""
         attempt = self._feedback.attempts.get(request)
-        if attempt and attempt.response and isinstance(result, Response):
+        if not attempt:
+            return False
+        if attempt.response and isinstance(result, Response) and (is_last or result.status >= 400):
             self._feedback.reviewed(request, attempt, result, is_last)
-            self._heed(attempt)
-        return bool(attempt and attempt.refusal and attempt.goes_again is not False)
+        if not attempt.refusal:
+            return False
+        self._heed(attempt)
+        return attempt.goes_again is not False
 
     async def goes_again(self, request: Request) -> bool:
         """Whether a refused page is to be asked for again. That may take a test of its host."""
@@ -385,6 +390,8 @@ class Pacer:
                     lane.overtaken.discard(request)
 
     def _lane_of(self, request: Request, origin: Origin) -> Lane | None:
+        if not (self._hosts or self._scopes.limits):
+            return None
         name, scopes = self._config.clock_of(origin.host), self._scopes
         if not (name in self._hosts or (scopes.limits and (name in scopes or scopes.has_routes))):
             return None
