@@ -14,6 +14,7 @@ from .._policy.answers import ServerError
 from .._robotstxt.lines import MAX_SIZE, cut
 
 _RENDERED = re.compile(rb"<body[^<>]*>\s*<pre[^<>]*>([^<]*)</pre>\s*</body>")
+_PACKED = re.compile("gzip|deflate|br|zstd|compress")
 _RANGE = re.compile(rb"(\d{1,20})-(\d{1,20})/(\d{1,20})")
 
 
@@ -41,24 +42,30 @@ class Meter:
 
 def unpacked(response: Response, meter: Meter) -> Response:
     """Scrapy would drop a body that unpacks past the cap, where its first lines must count."""
-    body, headers = response.body, response.headers.copy()
-    encoding = (headers.get("Content-Encoding") or b"").strip().lower()
+    body, encoding = response.body, _encoding(response)
     if not 200 <= response.status < 300:
         body = b""
     elif _is_cut(response) and not meter.is_full:
         raise ServerError("the body was cut off")
-    elif encoding in (b"gzip", b"x-gzip"):
+    elif encoding in ("gzip", "x-gzip"):
         body = _gunzip(body)
     elif encoding:
         return response
+    if (body := cut(body)) == response.body and not encoding:
+        return response
+    headers = response.headers.copy()
     for name in ("Content-Encoding", "Content-Length"):
         headers.pop(name, None)
-    return response.replace(body=cut(body), headers=headers)
+    return response.replace(body=body, headers=headers)
+
+
+def _encoding(response: Response) -> str:
+    return (response.headers.get(b"Content-Encoding") or b"").decode("latin-1").strip().lower()
 
 
 def _is_cut(response: Response) -> bool:
-    span = _RANGE.search(response.headers.get("Content-Range") or b"")
-    if response.status == 206 and span and int(span[2]) + 1 - int(span[1]) < int(span[3]):
+    span = response.status == 206 and _RANGE.search(response.headers.get("Content-Range") or b"")
+    if span and int(span[2]) + 1 - int(span[1]) < int(span[3]):
         return True
     return "dataloss" in response.flags or "download_stopped" in response.flags
 
@@ -83,9 +90,7 @@ def unrendered(body: bytes) -> bytes:
 
 
 def packing_of(response: Response) -> str | None:
-    encoding = (response.headers.get("Content-Encoding") or b"").decode("latin-1").lower()
-    is_known = any(name in encoding for name in ("gzip", "deflate", "br", "zstd", "compress"))
-    return encoding if is_known else None
+    return encoding if _PACKED.search(encoding := _encoding(response)) else None
 
 
 def whole_body(response: Response) -> bytes:

@@ -88,7 +88,11 @@ class FileCache(Generic[T]):
         value, age = entry.value, self._clock.wall() - entry.file.fetched_at
         if age > MAX_AGE:
             entry.file = entry.value = value = None
-        elif age > self._ttl(entry) or age > self._clock.now() - self._this_run:
+        elif (
+            age > self._config.ttl
+            or age > self._clock.now() - self._this_run
+            or (entry.denials and age > _denial_seconds(entry.denials))
+        ):
             is_due = not entry.outage or entry.outage.retry_at <= self._clock.now()
             if is_due and entry.waiters is None:
                 self._start(origin, entry, request)
@@ -272,7 +276,7 @@ class FileCache(Generic[T]):
                     self._reporter.denied(fetched)
             await self._adopt(entry, newest, first)
         finally:
-            self._store.settle(lease, fetched if fetched and fetched.is_trusted else None, keep_off)
+            self._store.settle(lease, fetched, keep_off)
 
     async def _fetch(self, url: str, entry: Entry[T], first: Request, old: File | None) -> File:
         good = old if old and old.is_trusted else None
@@ -300,12 +304,6 @@ class FileCache(Generic[T]):
         age = self._clock.wall() - file.fetched_at
         return -_START_SECONDS <= age <= longest and file.is_trusted
 
-    def _ttl(self, entry: Entry[T]) -> float:
-        """A denial is asked about again soon, then less often: some hosts always deny."""
-        if not entry.denials:
-            return self._config.ttl
-        return doubled(_FIRST_DENIAL_SECONDS, 2 * (entry.denials - 1), self._config.ttl)
-
     def _at_stake(self, origin: Origin, entry: Entry[T]) -> int:
         """How many requests wait for a file."""
         keys = dict.fromkeys([origin.url, origin.url + self._path, *(entry.waiters or ())])
@@ -316,6 +314,11 @@ class FileCache(Generic[T]):
         host = place.host if place else ""
         queues = origin, origin + self._path, host
         return bool(scheduler.in_flight(host)) or any(map(scheduler.size, queues))
+
+
+def _denial_seconds(denials: int) -> float:
+    """A denial is asked about again soon, then less often: some hosts always deny."""
+    return doubled(_FIRST_DENIAL_SECONDS, 2 * (denials - 1), MAX_AGE)
 
 
 def _has_other_route(entry: Entry[T]) -> bool:

@@ -65,10 +65,11 @@ class Entries(Generic[T]):
         entry = self._table.get(origin)
         if entry:
             self._table.move_to_end(origin)
-            self._large.use(origin)
         if isinstance(entry, tuple):
             entry = self._table[origin] = self._unpack(origin, File(*entry))
             self.loaded(origin)
+        elif entry and entry.file and len(entry.file.body) > MAX_SMALL_SIZE:
+            self._large.use(origin)
         return entry
 
     def add(self, origin: str) -> Entry[T]:

@@ -40,7 +40,7 @@ class Hop:
 
 def needs_middlewares(raw: Response, final: Response, hop: Hop) -> bool:
     """Middlewares may unpack a file or find one, but their filters do not decide what it says."""
-    if means_try_again(raw.status):
+    if (final.body is raw.body and final.status == raw.status) or means_try_again(raw.status):
         return False
     if packing_of(raw):
         return bool(final.body) or len(raw.body) <= _EMPTY_STREAM_SIZE

@@ -40,17 +40,18 @@ class Routes:
 
     def request(self, url: str, page: Request) -> Request:
         """A request for `url` that goes as `page` would."""
-        request = _like(page, url, {key: page.meta[key] for key in _META if key in page.meta})
+        given = page.meta
+        request = _like(page, url, {key: given[key] for key in _META if key in given})
         meta = request.meta
-        if arguments := page.meta.get("impersonate_args"):
+        if arguments := given.get("impersonate_args"):
             meta["impersonate_args"] = only(_IMPERSONATE_ARGS, arguments)
-        if page.meta.get("playwright") and (proxy := self._browser_proxy(page.meta, url)):
+        if given.get("playwright") and (proxy := self._browser_proxy(given, url)):
             meta["proxy"] = proxy
         if "proxy" in self._fetch_meta:
             request.headers.pop("Proxy-Authorization", None)
-        if self._fetch_meta.get("proxy", meta.get("proxy")) != page.meta.get("proxy"):
+        if self._fetch_meta.get("proxy", meta.get("proxy")) != given.get("proxy"):
             meta.pop("proxy_headers", None)  # they may hold the key of the page's proxy
-        meta.update(self._zyte_meta(page.meta))
+        meta.update(self._zyte_meta(given))
         meta.update(deepcopy(self._fetch_meta))
         return request
 

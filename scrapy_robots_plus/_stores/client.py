@@ -99,7 +99,7 @@ class StoreClient:
         """End a claim, with the file that was fetched or the seconds that others must wait."""
 
         def save_and_release() -> None:
-            if file:
+            if file and file.is_trusted:
                 self._store.save(file)
             self._store.release(lease.key, lease.token, keep_off)
 

@@ -320,21 +320,17 @@ def test_a_later_priority_overtakes_what_waited_for_robots_txt(site, crawl):
 class Listens(Probe):
     async def start(self):
         self.crawler.signals.connect(self.idle, signals.spider_idle)
-        self.crawler.signals.connect(self.scheduled, signals.request_scheduled)
         async for request in super().start():
             yield request
 
     def idle(self):
         self.notes.append(f"idle after {len(self.got)}")
 
-    def scheduled(self):
-        self.notes.append("scheduled")
 
-
-def test_waiting_is_invisible_to_signals(site, crawl):
+def test_waiting_is_not_idleness_and_schedules_nothing_twice(site, crawl):
     result = crawl(site.delay(DELAY).numbered(4), Listens)
-    assert set(result.notes[4:]) == {"idle after 4"}
-    assert result.notes[:4] == ["scheduled"] * 4
+    assert set(result.notes) == {"idle after 4"}
+    assert result.stats["scheduler/enqueued"] == 4
 
 
 def test_a_refresh_brings_a_new_delay(site, crawl):
