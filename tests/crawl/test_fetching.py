@@ -423,6 +423,19 @@ def test_a_failure_is_never_replayed(site, crawl, cache, recorder):
     assert site.paths == ["/robots.txt", "/open"]
 
 
+def test_a_file_that_the_http_cache_revalidates_keeps_its_rules(site, crawl, cache):
+    site.route("/robots.txt", Reply(PRIVATE, headers={"ETag": '"1"'}), Reply(b"", 304))
+    policy = {"HTTPCACHE_POLICY": "scrapy.extensions.httpcache.RFC2616Policy"}
+    for _ in range(3):
+        assert crawl(site.urls(*BOTH), **cache, **policy).failed == {"/private": "RobotsForbidden"}
+    assert site.fetches == 3
+
+
+def test_the_fetch_asks_only_for_an_encoding_that_it_can_measure(site, crawl):
+    crawl(site.urls("/a"))
+    assert site.hits[0].headers["Accept-Encoding"] == "gzip"
+
+
 class Sitemaps(SitemapSpider):
     name = "sitemaps"
 

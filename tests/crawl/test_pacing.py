@@ -183,6 +183,7 @@ def test_a_delay_above_the_limit_is_never_shortened(site, crawl):
     result = crawl(site.delay(601).numbered(30))
     assert site.pages == ["/page/0"]
     assert [failure.kind for failure in result.failures] == ["RobotsForbidden"] * 29
+    assert not result.failures[0].decision.allowed
     error = result.logged("ERROR")[0]
     assert all(word in error for word in (site.host, "601", "ROBOTS_PLUS_MAX_DELAY"))
 

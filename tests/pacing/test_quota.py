@@ -54,3 +54,9 @@ def test_a_refusal_just_after_a_reset_makes_later_resets_wait_longer():
         quota.refused(now + 1)  # within the window, which says nothing of rounding
         quota.refused(now := quota.free_at)
     assert waits == [30, 30.25, 30.5, 30.75, 31, 31]
+
+
+def test_counts_that_reset_within_rounding_of_each_other_are_one():
+    quota = Quota()
+    quota.update(Allowance(5, 30), 100, 100, 0)
+    assert [quota.resets_near(at) for at in (127, 129, 131, 133)] == [False, True, True, False]

@@ -1,5 +1,7 @@
 """A site's "not now" never costs a URL, at the real scale of minutes, hours and days."""
 
+from itertools import pairwise
+
 import pytest
 from scrapy import Request
 
@@ -287,3 +289,54 @@ def test_one_hold_is_one_row_of_the_error():
         world.clock.call_later(second, lambda n=second: world.ask(site.url(f"/{n}")).runs[0].wake())
     world.run()
     assert "forbidden: 8 because a.test asks for a long wait, and" in world.logged("ERROR")[1]
+
+
+def test_a_hold_outlasts_the_limit_on_origins():
+    held = troubled(Trouble(429, paths="/page", retry_after=100, times=1))
+    others = [Site(f"{number}.test", delay=1) for number in range(6)]
+    world = World(held, *others, ROBOTS_PLUS_MAX_ORIGINS=2, RETRY_ENABLED=False)
+    world.ask(held.url("/page/0")).stays_until = 60
+    for second, site in enumerate([*others, held], 1):
+        world.clock.call_later(5 * second, lambda s=site: world.runs[0].crawl(Request(s.url("/"))))
+    world.run(ROBOTS_PLUS_BACKOFF=False)
+    assert len(held.served) == 1
+    promises.holds_hold(world)
+
+
+def test_a_file_is_not_fetched_in_the_last_second_of_a_hold():
+    site = troubled(Trouble(429, paths="/page", retry_after=10, times=1))
+    world = World(site).ask(site.url("/page"))
+    world.clock.call_later(9.5, lambda: world.runs[0].crawl(Request(site.url("/late"))))
+    world.run(ROBOTS_PLUS_TTL=5)
+    assert [hit.path for hit in site.hits].count(FILE) == 2
+    promises.holds_hold(world)
+
+
+def test_the_first_page_of_a_paced_host_goes_at_once():
+    site = Site("paced.test", delay=5)
+    World(site).ask(site.url("/")).run()
+    assert site.served[0].start < 0.1
+
+
+def test_the_pause_of_an_errback_that_asks_again_doubles():
+    site, failed_at = troubled(Trouble(429, paths="/page", retry_after=9000, times=1)), []
+    world = World(site).ask(site.url("/page"))
+
+    def again(request, outcome):
+        failed_at.append(world.clock.now())
+        return [request.url] * (len(failed_at) < 10)
+
+    world.follow = again
+    world.run()
+    pauses = [round(later - earlier) for earlier, later in pairwise(failed_at)]
+    assert pauses == [1, 2, 4, 8, 16, 32, 60, 60, 60]
+
+
+def test_a_page_that_comes_after_its_host_was_given_up_gets_a_try():
+    site = troubled(Trouble(502, start=0.2, seconds=40, paths="/page"))
+    world = World(site, ROBOTS_PLUS_PATIENCE=30).ask(*site.numbered(100))
+    world.stays_until = 46
+    world.clock.call_later(45, lambda: world.runs[0].crawl(Request(site.url("/late"))))
+    world.run()
+    assert world.failed["unreachable"] > 50
+    assert (world.got[-1], site.served[-1].start < 46) == (site.url("/late"), True)
