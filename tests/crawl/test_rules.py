@@ -1,5 +1,7 @@
 """Nothing forbidden goes out."""
 
+import asyncio
+
 import pytest
 from scrapy import Request, signals
 from scrapy.robotstxt import RobotParser
@@ -7,8 +9,8 @@ from scrapy.robotstxt import RobotParser
 from scrapy_robots_plus import Decision, RobotsPlusMiddleware, rules_for
 
 from ..support.cases import real_decisions, real_files
-from ..support.crawls import ADDON, BY_HAND, IN_ORDER, Component, Probe
-from ..support.site import redirect
+from ..support.crawls import ADDON, BY_HAND, IN_ORDER, Component, Probe, chain
+from ..support.site import Reply, redirect
 
 PRIVATE = "User-agent: *\nDisallow: /private"
 
@@ -162,6 +164,30 @@ def test_an_agent_set_later_is_checked_too(site, crawl):
     assert result.failed == {"/private": "RobotsForbidden"}
     assert len(site.pages) == 3
     assert min(site.gaps) >= 0.1
+
+
+def test_the_last_check_refuses_a_request_that_never_waits(site, crawl):
+    site.robots("User-agent: badbot\nDisallow: /private")
+    urls = site.urls("/a", "/private", "/b")
+    result = crawl([chain(*urls[:2]), urls[2]], DOWNLOADER_MIDDLEWARES={ChangeAgent: 950})
+    assert sorted(site.pages) == ["/a", "/b"]
+    assert result.failed == {"/private": "RobotsForbidden"}
+
+
+class HoldsUntilForbidden(Component):
+    async def process_request(self, request):
+        while request.url.endswith("/private"):
+            if not (await rules_for(self.crawler, request.url)).allowed(request.url, "any"):
+                break
+            await asyncio.sleep(0.05)
+
+
+def test_the_last_check_goes_by_a_file_that_came_after_the_first(site, crawl):
+    site.route("/robots.txt", Reply(""), Reply(PRIVATE))
+    settings = {"DOWNLOADER_MIDDLEWARES": {HoldsUntilForbidden: 950}, "ROBOTS_PLUS_TTL": 0.5}
+    result = crawl(site.urls("/private"), **settings)
+    assert site.pages == []
+    assert result.failed == {"/private": "RobotsForbidden"}
 
 
 class Exempt:

@@ -11,7 +11,7 @@ from scrapy.utils.defer import deferred_from_coro
 from scrapy_robots_plus._files import entries
 from scrapy_robots_plus._waiting import scheduler
 
-from ..support.crawls import BUILT_IN, IN_ORDER, Probe, chain
+from ..support.crawls import BUILT_IN, IN_ORDER, QUEUED_IN_SLOT, Probe, chain
 from ..support.site import Reply
 
 
@@ -88,7 +88,7 @@ def test_a_lazy_start_stays_close_to_the_fetches(new_site, crawl, reactor):
 def test_the_first_start_requests_leave_first_from_a_stack(new_site, start_crawl, start_queue):
     sites = [new_site().robots("", after=0.5) for _ in range(2)]
     settings = {"SCHEDULER_START_MEMORY_QUEUE": start_queue, "CONCURRENT_REQUESTS": 3}
-    settings |= {"CONCURRENT_REQUESTS_PER_DOMAIN": 1}
+    settings |= QUEUED_IN_SLOT
     ours = start_crawl(sites[0].numbered(8), **settings)
     start_crawl(sites[1].numbered(8), **settings, **BUILT_IN).result()
     ours.result()

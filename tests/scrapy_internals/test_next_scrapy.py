@@ -11,7 +11,7 @@ from scrapy.http import Response
 
 from scrapy_robots_plus._scrapy import backpressure, engine, memory, names
 
-from ..support.crawls import Component, Probe
+from ..support.crawls import QUEUED_IN_SLOT, Component, Probe
 from ..support.site import Reply
 
 LISTS = {
@@ -43,7 +43,7 @@ def test_any_other_missing_name_is_one_warning(site, crawl, part):
     site.robots("User-agent: *\nDisallow: /private")
     site.route("/page/0", Reply(status=429, headers={"Retry-After": "0.5"}, after=0.3), Reply())
     urls = [*site.numbered(4), site.url("/private")]
-    result = crawl(urls, LacksName, {"part": part}, CONCURRENT_REQUESTS_PER_DOMAIN=1)
+    result = crawl(urls, LacksName, {"part": part}, **QUEUED_IN_SLOT)
     assert sorted(site.pages) == ["/page/0", *(f"/page/{n}" for n in range(4))]
     assert site.gaps[0] >= 0.8
     assert sum("downloader.gone" in line for line in result.logged("WARNING")) == 1
@@ -93,7 +93,7 @@ class AnswersItself(Component):
 
 class DownloadsEarly(Component):
     async def open_spider(self):
-        meta = {"dont_obey_robotstxt": True, "dont_cache": True}
+        meta = {"dont_obey_robotstxt": True, "dont_cache": True, "allow_offsite": True}
         request = Request(self.crawler.settings["EARLY"], meta=meta)
         await self.crawler.engine.download_async(request)
 
