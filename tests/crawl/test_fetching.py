@@ -423,6 +423,12 @@ def test_a_failure_is_never_replayed(site, crawl, cache, recorder):
     assert site.paths == ["/robots.txt", "/open"]
 
 
+def test_a_cached_page_waits_for_the_file_that_forbids_it(site, crawl, cache):
+    crawl(site.robots(PRIVATE).urls(*BOTH), **cache, ROBOTSTXT_OBEY=False)
+    result = crawl(site.urls(*BOTH), **cache)
+    assert (result.got, result.failed) == (["/open"], {"/private": "RobotsForbidden"})
+
+
 def test_a_file_that_the_http_cache_revalidates_keeps_its_rules(site, crawl, cache):
     site.route("/robots.txt", Reply(PRIVATE, headers={"ETag": '"1"'}), Reply(b"", 304))
     policy = {"HTTPCACHE_POLICY": "scrapy.extensions.httpcache.RFC2616Policy"}

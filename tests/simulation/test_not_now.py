@@ -293,12 +293,13 @@ def test_one_hold_is_one_row_of_the_error():
 
 def test_a_hold_outlasts_the_limit_on_origins():
     held = troubled(Trouble(429, paths="/page", retry_after=100, times=1))
-    others = [Site(f"{number}.test", delay=1) for number in range(6)]
+    others = [Site(f"{number}.test") for number in range(6)]
+    paced = {site.host: {"obey": False, "delay": 1} for site in others}  # they need no file
     world = World(held, *others, ROBOTS_PLUS_MAX_ORIGINS=2, RETRY_ENABLED=False)
     world.ask(held.url("/page/0")).stays_until = 60
     for second, site in enumerate([*others, held], 1):
         world.clock.call_later(5 * second, lambda s=site: world.runs[0].crawl(Request(s.url("/"))))
-    world.run(ROBOTS_PLUS_BACKOFF=False)
+    world.run(ROBOTS_PLUS_BACKOFF=False, ROBOTS_PLUS_HOSTS=paced)
     assert len(held.served) == 1
     promises.holds_hold(world)
 
