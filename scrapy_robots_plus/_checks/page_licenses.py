@@ -31,10 +31,11 @@ class PageLicenses(NamedTuple):
 def page_licenses(url: str, response: Response) -> PageLicenses | None:
     """`url` is the page's own, where the response's may be a gateway's."""
     links, scripts = list(_in_headers(url, response)), []
-    # Few pages have one, and to search the text is much quicker than to walk the tree.
-    text = response.text if isinstance(response, HtmlResponse) else ""
-    if ("icense" in text or "rsl+xml" in text) and (root := html_root(response)) is not None:
-        base = get_base_url(text[:4096], url)
+    # Few pages have one, and to search the bytes is much quicker than to decode or parse them.
+    body = response.body if isinstance(response, HtmlResponse) else b""
+    may_have_one = b"icense" in body or b"rsl+xml" in body or b"\0" in body[:100]  # or is UTF-16
+    if may_have_one and (root := html_root(response)) is not None:
+        base = get_base_url(response.text[:4096], url)
         for tag in root.iter("link", "script"):
             if tag.tag == "link":
                 links += _license_link(base, tag.get("href", ""), tag.attrib)

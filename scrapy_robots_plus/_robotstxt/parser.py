@@ -61,6 +61,7 @@ class RobotsPlusParser(RobotParser):
         self._strict: StrictReading | None = None
         self._joins: dict[str | None, list[Join]] | None = None
         self._signals: dict[str | None, UsageSignals] | None = None
+        self._also_obeyed: tuple[object, list[str]] | None = None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler | None, robotstxt_body: bytes) -> Self:
@@ -148,8 +149,11 @@ class RobotsPlusParser(RobotParser):
             return refused[1]
         if "ai-train" not in uses or group not in _NO_NAME or signals.consents(url, "ai-train"):
             return None
-        for name in also_obey:
-            if self._group_name(name) not in _NO_NAME and (spelling := forbidden(url, name)):
+        names = tuple(also_obey)
+        if not (self._also_obeyed and self._also_obeyed[0] == names):  # most files name none
+            self._also_obeyed = names, [x for x in names if self._group_name(x) not in _NO_NAME]
+        for name in self._also_obeyed[1]:
+            if spelling := forbidden(url, name):
                 decision = self.decide(spelling, name)
                 if not decision.allowed:
                     return replace(decision, note=_ALSO_OBEYED)

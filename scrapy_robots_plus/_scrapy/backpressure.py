@@ -46,12 +46,14 @@ class Backpressure:
         async def read_start_once() -> None:
             await read_start()
             self._has_read_start = True
-            nextcall.schedule()  # the engine does not, if `start()` ends while it reads on
 
         def needs_backout() -> bool:
             if self._has_read_start:
                 self._has_read_start = False
-                return backs_out() or self._reads_on(batch)
+                if backs_out():
+                    return True
+                nextcall.schedule()  # the engine does not, if `start()` ends within a batch
+                return self._reads_on(batch)
             if self._in_round:
                 return bool(backs_out())
             self._reads = 0  # a `start()` that asks is lazy, and must see each request's effect

@@ -151,6 +151,8 @@ class EngineAdapter:
         if SINCE_2_20 and has(self._slot, ["inprogress"], stays):
             self._slot.inprogress = _InProgress(self._slot.inprogress)
             self._slot.inprogress.engine = self
+        if SINCE_2_20:
+            has(self._engine, ["_stop_mode"], "A second Ctrl-C may wait for a job's media")
         self.memory.install(lambda: bool(scheduler.waiting))
         self._backpressure.install(self._engine, scheduler.is_full)
 

@@ -55,18 +55,18 @@ def count_only_failures(methods: Methods) -> None:
     chain = methods["process_exception"]
     for at, method in enumerate(list(chain)):
         if getattr(method, "__func__", None) is DownloaderStats.process_exception:
-            chain[at] = _Filter(method.__self__).process_exception
+            chain[at] = _filtered(method)
 
 
-class _Filter:
-    def __init__(self, counter: DownloaderStats) -> None:
-        self._counter = counter
-
-    def process_exception(self, request: Request, exception: Exception) -> None:
+def _filtered(count: Any) -> Callable[[Request, Exception], None]:
+    @wraps(count)
+    def process(request: Request, exception: Exception) -> None:
         if isinstance(exception, (TurnedBack, Held)):  # it was counted, and has not left
-            add = self._counter.stats.inc_value
+            add = count.__self__.stats.inc_value
             add("downloader/request_count", -1)
             add(f"downloader/request_method_count/{request.method}", -1)
             add("downloader/request_bytes", -len(request_httprepr(request)))
         elif not isinstance(exception, Refusal if is_own(request) else Stopped):
-            self._counter.process_exception(request, exception)
+            count(request, exception)
+
+    return process

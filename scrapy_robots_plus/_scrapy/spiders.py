@@ -2,15 +2,14 @@
 
 from scrapy.spiders import SitemapSpider
 
-from .names import SINCE_2_20, class_names, require
+from .names import SINCE_2_20, class_names, has, require
 
 
 def feeds_when_idle(spider: object) -> bool:
     """Whether a spider takes its URLs from Redis, which it does only at `spider_idle`."""
-    if "scrapy_redis.spiders.RedisMixin" not in class_names(spider):
-        return False
-    require(spider, ["schedule_next_requests"])
-    return True
+    return "scrapy_redis.spiders.RedisMixin" in class_names(spider) and has(
+        spider, ["schedule_next_requests"], "No URLs are taken from Redis while requests wait"
+    )
 
 
 def have_it_ask_for_robots_txt(spider: object) -> None:

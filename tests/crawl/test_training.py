@@ -69,6 +69,7 @@ def test_a_page_may_name_its_licence(site, crawl, reactor, tmp_path):
         "/paid/header": LINKED,
         "/paid/link": Reply(f'<html><base href="/"><link rel="License" {RSL} href="rsl#x">'),
         "/script": Reply(f"<html><script {RSL}>{inline}</script>"),
+        "/utf-16": Reply(f"<html><script {RSL}>{inline}</script>".encode("utf-16")),
         "/noml": Reply('<html><meta name="robots" content="noml">'),
     }
     silent = {
