@@ -33,7 +33,8 @@ from .proxies import ProxyError
 from .routes import OtherRoutes
 
 T = TypeVar("T")
-_POLL_SECONDS = 0.1
+_MIN_POLL, _MAX_POLL = 0.1, 1.0
+"""Seconds between looks for a file that another process is fetching."""
 _FIRST_DENIAL_SECONDS = 5.0
 _START_SECONDS = 60.0
 """Workers that start within this time share a fetch. An older file is an earlier run's."""
@@ -226,9 +227,9 @@ class FileCache(Generic[T]):
         config = self._config
         if isinstance(error, Held) and error.retry_after <= config.max_hold:
             return error.retry_after
-        longest = config.patience + self._fetcher.timeout(failures=0)
-        is_taken = isinstance(error, Taken) and self._clock.now() - started < longest
-        return _POLL_SECONDS if is_taken else 0.0
+        waited, longest = self._clock.now() - started, config.patience + self._fetcher.timeout(0)
+        is_taken = isinstance(error, Taken) and waited < longest
+        return min(max(waited / 2, _MIN_POLL), _MAX_POLL) if is_taken else 0.0
 
     def _failed(self, origin: Origin, entry: Entry[T], error: Exception) -> Outage:
         now, url, has_copy = self._clock.now(), origin.url + self._path, entry.value is not None

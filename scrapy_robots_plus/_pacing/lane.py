@@ -26,6 +26,7 @@ from twisted.internet.defer import Deferred, succeed
 from .._policy.clock import Timer
 from .._policy.config import Config
 from .._policy.errors import Obstacle
+from .._policy.outage import doubled
 from .._policy.queue import Awaits, Queue
 from .._policy.requests import CONTROL, is_media
 from .._policy.waits import Waits
@@ -47,8 +48,10 @@ _TENURE_SECONDS = 20.0
 """For which a worker keeps a lease. Another may have direct downloads to make."""
 _MAX_KEPT_DELAY = 2.0
 """Renewing a lease through a longer delay would cost more than asking for it again."""
-_STANDBY_SECONDS = 15.0
-"""The mean time after which a worker looks whether a host is still served, or two delays."""
+_STANDBY_SECONDS, _MAX_STANDBY_SECONDS = 15.0, 60.0
+"""The mean time after which a worker looks whether a host is still served. It grows only while
+the store has to be asked for that, as when the queue grows.
+"""
 _SOON = 10.0
 _GOLDEN_RATIO = 0.618034
 
@@ -100,7 +103,7 @@ class Lane:
         self._size_if_served = -math.inf
         """The most requests that can still wait after the standby, if another worker serves."""
         self._claimed: list[Limit] = []
-        self._turns = 0
+        self._turns = self._asks_lost = 0
         self._assigned_at = -math.inf
         self._taken_until = -math.inf
         """By another lane or crawl, as the store last told."""
@@ -331,6 +334,7 @@ class Lane:
         waits = [self.wait(), store.distrusted_until + delay - self._clock.now() if delay else 0.0]
         if not self._direct:
             if self._standby_until <= self._clock.now() and self.waiting <= self._size_if_served:
+                self._asks_lost = 1
                 self._stand_by()
             waits.append(self._standby_until - self._clock.now())
         for limit in self.pacing():
@@ -370,22 +374,24 @@ class Lane:
         now = self._clock.now()
         if not taken_for:
             self._tenure_ends = now + _TENURE_SECONDS
-            self._taken_until = self._size_if_served = -math.inf
+            self._size_if_served, self._asks_lost = -math.inf, 0
             self._grant(lease)
             return
         # A holder may give it back up to a lease early, but a delay follows even then.
         wait = max(taken_for - LEASE_SECONDS, min(taken_for, max(lease.delay, _MIN_POLL)))
-        # Up to a delay may be the rest after an earlier run's last turn, but only the first time.
-        is_served = taken_for > lease.delay + _MIN_POLL or self._taken_until > -math.inf
         self._taken_until = now + wait
-        if self._services.scheduler.is_shared and is_served and not self._services.store.outage:
-            self._stand_by()
+        if self._services.scheduler.is_shared and not self._services.store.outage:
+            self._asks_lost += 1
+            # The first time, up to a delay may be the rest after an earlier run's last turn.
+            if taken_for > lease.delay + _MIN_POLL or self._asks_lost > 1:
+                self._stand_by()
         self._become_idle()
 
     def _stand_by(self) -> None:
         """A worker that serves the host at less than half its pace may be too busy for it."""
         each = self.schedule.delay() + self.response_time
-        seconds = max(_STANDBY_SECONDS, 2 * each) * random.uniform(0.5, 1.5)
+        usual = doubled(_STANDBY_SECONDS, self._asks_lost - 1, _MAX_STANDBY_SECONDS)
+        seconds = max(usual, 2 * each) * random.uniform(0.5, 1.5)
         self._standby_until = self._clock.now() + seconds
         self._size_if_served = self.waiting - seconds / (2 * each) if each else -math.inf
 

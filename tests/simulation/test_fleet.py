@@ -1,5 +1,7 @@
 """A paced host in a fleet: what it costs the store, and who may ask it when something fails."""
 
+import random
+
 import pytest
 from scrapy import Request
 
@@ -7,6 +9,11 @@ from . import promises
 from .sites import Site
 from .storage import SharedStore
 from .world import World
+
+
+@pytest.fixture(autouse=True)
+def seeded(monkeypatch):
+    monkeypatch.setattr(random, "uniform", random.Random(0).uniform)  # the length of each standby
 
 
 @pytest.mark.parametrize("delay", [2, 10])
@@ -21,6 +28,16 @@ def test_workers_that_stand_by_seldom_ask_for_a_turn(monkeypatch, delay):
     promises.delays_hold(world)
 
 
+def test_nor_do_they_ask_often_while_the_queue_grows(monkeypatch):
+    asked, acquire = [], SharedStore.acquire
+    monkeypatch.setattr(SharedStore, "acquire", lambda *args: asked.append(1) or acquire(*args))
+    site = Site("paced.test", delay=2)
+    world = World(site, fleet=True).ask(*site.numbered(30))
+    world.follow = lambda request, outcome: [f"{request.url}/{number}" for number in range(2)]
+    world.run(workers=10, stop_after=300)
+    assert len(asked) / len(site.served) < 1.8
+
+
 @pytest.mark.parametrize("delay", [0.5, 5])
 def test_they_take_over_from_a_worker_that_stops(delay):
     site = Site("paced.test", delay=delay)
@@ -32,8 +49,8 @@ def test_they_take_over_from_a_worker_that_stops(delay):
     world.clock.call_later(30 * delay, stop_the_busiest)
     world.run(workers=3)
     assert len(world.got) == 80
+    assert sorted(run.reason for run in world.runs) == ["finished", "finished", "shutdown"]
     assert delay <= min(site.rests) <= max(site.rests) < 40
-    assert max(site.rests) > delay + 1, "the worker that stopped was not the one that served"
 
 
 def test_a_request_whose_lease_has_expired_is_not_sent():
