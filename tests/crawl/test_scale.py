@@ -96,6 +96,13 @@ def test_the_first_start_requests_leave_first_from_a_stack(new_site, start_crawl
     assert sites[0].pages == [f"/page/{n}" for n in (0, 1, 2, 7, 6, 5, 4, 3)]
 
 
+def test_a_newcomer_does_not_overtake_a_queue_that_drains(site, crawl):
+    site.robots("", after=0.5)
+    first = {"url": site.url("/first"), "meta": {"then": [{"url": site.url("/z"), "priority": -1}]}}
+    crawl([first, *site.numbered(10)], CONCURRENT_REQUESTS=1)
+    assert site.pages == ["/first", *(f"/page/{n}" for n in range(10)), "/z"]
+
+
 class Endless(Small):
     async def start(self):
         for number in itertools.count():

@@ -1,6 +1,7 @@
 """A crawl for training: licences, and the record that it leaves."""
 
 import json
+import signal
 from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from ..support.crawls import Probe
-from ..support.site import Reply
+from ..support.site import Reply, wait_until
 
 TDMREP = "/.well-known/tdmrep.json"
 LICENCE = """<rsl xmlns="https://rslstandard.org/rsl"><content url="/paid"><license>
@@ -106,6 +107,15 @@ def test_a_page_whose_licence_is_unreachable_is_kept_for_later(site, new_site, c
     assert crawl(site.urls("/a", "/b"), JOBDIR=str(tmp_path), **settings).got == ["/b"]
     keeper.route("/rsl", Reply(LICENCE))
     assert crawl([], JOBDIR=str(tmp_path), **settings).got == ["/a"]
+
+
+def test_a_stop_while_a_page_waits_for_its_licence_loses_nothing(site, start_crawl, tmp_path):
+    site.route("/a", LINKED).route("/rsl", Reply(after=60), Reply(LICENCE))
+    first = start_crawl(site.urls("/a"), JOBDIR=str(tmp_path), **TRAINING)
+    wait_until(lambda: "/rsl" in site.pages)
+    first.signal(signal.SIGINT)
+    assert first.result().got == []
+    assert start_crawl([], JOBDIR=str(tmp_path), **TRAINING).result().got == ["/a"]
 
 
 class LooksItselfUp(Probe):

@@ -30,14 +30,14 @@ def fetches(api):
 def test_in_transparent_mode(api, new_site, crawl):
     site, closed, direct = new_site().delay(0.2), new_site(), new_site()
     closed.robots("User-agent: *\nDisallow: /")
-    site.route("/in", redirect("/private")).route("/out", redirect(closed.url("/page")))
+    site.route("/zone", redirect("/private")).route("/out", redirect(closed.url("/page")))
     site.route("/moved", redirect("/open"))
-    targets = site.urls("/private/1", "/in", "/out", "/moved")
+    targets = site.urls("/private/1", "/zone", "/out", "/moved")
     targets.append({"url": direct.url("/direct"), "meta": {"zyte_api_automap": False}})
     params = {"browserHtml": True, "geolocation": "IE"}
     result = crawl(targets, **through(api, ZYTE_API_AUTOMAP_PARAMS=params))
     assert sorted(result.got) == ["/direct", "/open"]
-    assert result.failed == dict.fromkeys(["/private/1", "/in", "/out"], "RobotsForbidden")
+    assert result.failed == dict.fromkeys(["/private/1", "/zone", "/out"], "RobotsForbidden")
     assert result.stats["robots_plus/withheld"] == 2
     assert "/private/1" not in site.pages
     plain = {"geolocation": "IE", "httpResponseBody": True, "httpResponseHeaders": True}
