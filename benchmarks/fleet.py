@@ -34,7 +34,8 @@ def fleet(workers, hosts):
         }
         plan = in_turn(range(hosts), PAGES)
         before = redis_work(server)
-        running = [start(web, plan, **settings) for _ in range(workers)]
+        each = len(plan) // workers  # each worker schedules a share, with all hosts in it
+        running = [start(web, plan[at : at + each], **settings) for at in range(0, len(plan), each)]
         shares = [worker.result().stats.get("pages", 0) for worker in running]
         calls, cpu = (new - old for new, old in zip(redis_work(server), before, strict=True))
         server.stop()
