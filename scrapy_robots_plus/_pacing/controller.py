@@ -4,48 +4,42 @@ A refusal is caused by the page, an outage, our speed or chance, and its status 
 A *control* tells the page from the host: it asks again for a page that the host has served.
 `RateSearch` tells our speed from chance.
 
-    phase      what may go            if it is served         if it is refused
-    OPEN       pages, at the rate     OPEN                    RESTING, once that is too often
-    RESTING    one page, after a rest OPEN, at a lower rate   CHECKING; OPEN after a served control
-    CHECKING   one control            RESTING once more       CLOSED
-    CLOSED     one of each in turn    OPEN, at a lower rate   CLOSED; DOWN after the patience
-    DOWN       the same, rarely       the same                DOWN
+    phase      what may go               if it is served          if it is refused
+    OPEN       pages, at the rate        OPEN                     RESTING or CHECKING, at an alarm
+    RESTING    the refused page          OPEN, with a cut         CHECKING
+    CHECKING   one control               RETRYING                 CLOSED
+    RETRYING   the refused page          OPEN, with a cut         OPEN, and the pages are blamed
+    CLOSED     one of each in turn       OPEN, with a cut         CLOSED; DOWN after the patience
+    DOWN       the same, rarely          the same                 DOWN
 
-Once the pages have been found at fault, a run of refusals only has a control sent among them. So
-does a run of 403s, which may be private pages. If that control is refused, the host is CLOSED.
+While the pages are blamed, a run of refusals only has a control sent among them. A bare 403 starts
+so, since it may be a private page.
 """
 
 from __future__ import annotations
 
 import json
 import math
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
 from .._policy.outage import MAX_PAUSE, rest_after
+from .blame import Blame
 from .coverage import Coverage
-from .cycle import Cycle
-from .noise import MAX_CHANCE, Noise
-from .rate import RateSearch
+from .rate import RateSearch, Sign
 
-_FIRST_REST = 0.25
-"""Seconds, while no rate is known."""
-_REST_IN_GAPS = 1.2
+_MIN_PAUSE = 0.25
 _PAUSE_GROWTH = 0.25
 """A closed host is probed again after this part of the time for which it has been closed."""
 _BAN_SECONDS = 10.1
 """A ban commonly lasts 10 s, and each request in it starts it again."""
-_UNLIKELY_RUN = 1e-3
-"""A run of refusals is tested once noise would make it with less than this probability."""
-_UNLIKELY_CLOSURE = 0.02
-"""The same for the controls that show a host to be closed."""
-_MAX_RUN = 32
-"""Refusals in a row for each control, once the pages have been found at fault."""
-_UNLIKELY_LOSS, MAX_STRIKES = 0.003, 12
-"""Pages are tried until the whole crawl would lose a healthy one with this probability."""
-_SPARE_TRIES = 100
-"""Of all refused pages together, so that a short crawl can afford to be sure."""
+_CONTROLS = 3
+"""Those that show a host to be closed. Fewer may be refused by chance."""
+_MAX_REST = 3.0
+"""Seconds. A limit that needs longer for one request is seen as a closure."""
 _SLOW_PROBE_SECONDS = 5.0
 """A page that takes longer may hang, and does not keep the others waiting."""
 _GONE_SECONDS = 60.0
@@ -56,6 +50,7 @@ class Phase(str, Enum):
     OPEN = "open"
     RESTING = "resting"
     CHECKING = "checking"
+    RETRYING = "retrying"
     CLOSED = "closed"
     DOWN = "down"
 
@@ -64,16 +59,15 @@ class Answer(NamedTuple):
     sent_at: float
     at: float
     is_control: bool = False
-    strikes: int = 0
-    """The page's earlier refusals, other than by a closed host."""
+    strikes: Sequence[tuple[float, str]] = ()
+    """The page's earlier refusals: when each was sent, and its kind."""
     member: str = ""
-    status: int = 0
-    """Of the refusal, or of the page's last one. 0 for a failed connection."""
+    kind: str = ""
+    """Empty if it was served. The rest is about a refusal."""
     in_flight: int = 1
     error: str = ""
-    """Empty if it was served. The rest is about a refusal."""
     is_block: bool = False
-    """A bare 403, which may be a private page."""
+    """A bare 403."""
     is_stated: bool = False
     """The host's headers say what the limit is, so there is nothing to guess."""
     retry_after: float = 0.0
@@ -84,6 +78,8 @@ class Answer(NamedTuple):
 @dataclass
 class Controller:
     search: RateSearch = field(default_factory=RateSearch)
+    blames: dict[str, Blame] = field(default_factory=dict)
+    """For each kind of refusal."""
     coverage: Coverage = field(default_factory=Coverage)
     phase: Phase = Phase.OPEN
     next_at: float = -math.inf
@@ -99,49 +95,33 @@ class Controller:
     """When the probe that is in flight was sent."""
     workers: dict[str, list[float]] = field(default_factory=dict)
     """Each one's requests in flight, and when it said so."""
-    control: str = ""
-    """The URL of one, for a worker that has not been served itself."""
+    control: list[str] = field(default_factory=list)
+    """The part and the URL of one, for a worker that has not been served itself."""
     # The latest run of refusals.
-    run: int = 0
-    first_tries: int = 0
-    since: float = -math.inf
+    since: float = math.inf
+    kind: str = ""
     error: str = ""
-    control_status: int = 0
+    is_block: bool = False
+    is_stated: bool = False
     failed_probes: int = 0
+    failed_controls: int = 0
     excused: float = 0.0
     """The seconds of it that the host has asked for, which use up no patience."""
-    has_passed_control: bool = False
-    failed_controls: int = 0
-    streak: int = 0
-    """Its first tries, less two for each page that was served among them."""
     is_control_due: bool = False
-    probe_status: int = 0
-    is_retest: bool = False
-    is_guess: bool = True
-    is_block: bool = False
     # What earlier runs have shown.
-    are_pages_at_fault: bool = False
-    broken_status: int | None = None
-    limit_statuses: list[int] = field(default_factory=list)
-    """How the limit refuses. Once that is known, other refusals say nothing of our speed."""
-    max_run: int = 0
-    has_blocked: bool = False
-    """Whether a 403 has turned out to mean "not now"."""
-    has_private_pages: bool = False
+    served: int = 0
+    success: float = 1.0
+    """The share of recent first tries that were served."""
     has_answered: bool = False
     """With anything but a 403."""
     troubles: int = 0
     """How often it has been found closed, or slowed for good reason."""
-    last_pause: float = 0.0
-    """The one that ended the latest closure."""
+    last_closure: float = 0.0
+    """Seconds. The next may be a ban or a window like it."""
     open_at: float = -math.inf
     """When the latest request that shows the host to be open was sent."""
+    reopened_at: float = -math.inf
     closures: list[list[float]] = field(default_factory=list)
-    served: int = 0
-    doubtful: int = 0
-    """The pages that were refused, and have not been served since."""
-    recovered: dict[str, list[int]] = field(default_factory=dict)
-    """For each status: the refusals of pages that were served later, and the most of one page."""
 
     def dumps(self) -> str:
         return json.dumps(self, default=vars)
@@ -150,10 +130,9 @@ class Controller:
     def loads(cls, text: str) -> Controller:
         """Raises `ValueError`, `TypeError` or `KeyError` for what another release has written."""
         state = json.loads(text)
-        search = state["search"]
-        search.update(cycle=Cycle(**search["cycle"]), noise=Noise(**search["noise"]))
-        state.update(search=RateSearch(**search), coverage=Coverage(**state["coverage"]))
-        return cls(**{**state, "phase": Phase(state["phase"])})
+        state["blames"] = {name: Blame(**each) for name, each in state["blames"].items()}
+        state.update(search=RateSearch.load(state["search"]), phase=Phase(state["phase"]))
+        return cls(**{**state, "coverage": Coverage(**state["coverage"])})
 
     # What it knows.
 
@@ -175,24 +154,20 @@ class Controller:
         """Pages take turns with the control, which may itself have broken."""
         return self.phase is Phase.CHECKING or (self.is_closed and self.failed_probes % 2 == 1)
 
-    def tries_needed(self, status: int | None) -> int:
-        """How often a page must be refused by this host before it is taken to be broken."""
-        refusals, most = self.recovered.get(str(status or 0), (0, 0))
-        share = refusals / (refusals + self.served + 10)
-        if not share:
-            return 1
-        tries = math.ceil(math.log(_UNLIKELY_LOSS / max(self.served, 100), share))
-        if not self.search.is_confirmed:  # where many pages are broken, they must not cost as much
-            tries = min(tries, 3 + (2 * self.served + _SPARE_TRIES) // max(self.doubtful, 1))
-        return min(max(tries, most + 2), MAX_STRIKES)
+    def blame(self, kind: str) -> Blame:
+        return self.blames[kind] if kind in self.blames else Blame()
+
+    def tries_needed(self, kind: str, scrapys: int) -> int:
+        is_limited = self.search.is_confirmed
+        return self.blame(kind).tries_needed(scrapys, self.served, is_limited=is_limited)
 
     def was_closed_at(self, moment: float) -> bool:
         is_now = self.is_closed and self.since <= moment
         return is_now or any(start <= moment < end for start, end in self.closures)
 
-    def shows_page_at_fault(self, refused_at: float) -> bool:
+    def shows_page_at_fault(self, kind: str, refused_at: float) -> bool:
         """Whether a page that was refused then, and now again, fails while the host is open."""
-        return refused_at < self.open_at and (self.are_pages_at_fault or self.has_passed_control)
+        return refused_at < self.open_at and bool(self.blame(kind))
 
     def wait(self, now: float, in_flight: int) -> float:
         """Seconds until the next turn. Infinite until an answer comes."""
@@ -234,254 +209,250 @@ class Controller:
 
     def skip_page(self) -> None:
         if self.phase is Phase.RESTING:
-            self.phase, self.is_retest = Phase.CHECKING, False
+            self.phase = Phase.CHECKING
 
     def try_again(self, now: float) -> None:
         """A page that comes after the others were given up gets a try of its own."""
         if self.phase is Phase.DOWN:
             self.next_at, self.failed_probes = now, self.failed_probes & ~1
 
-    def note_recovery(self, status: int, strikes: int) -> None:
-        if strikes:
-            refusals, most = self.recovered.get(str(status), (0, 0))
-            self.recovered[str(status)] = [refusals + strikes, max(most, strikes)]
+    def take_in(self, other: Controller) -> None:
+        """Another worker joins, whose pages had not been counted."""
+        self.search.take_in(other.search)
+        self.served, self.open_at = self.served + other.served, max(self.open_at, other.open_at)
+        self.has_answered |= other.has_answered
+
+    def take_over(self, now: float, burst: float, pause: float) -> None:
+        """From the limits of hosts that join it. What those refused says nothing of the pages."""
+        self.closures = [[-math.inf, now]]
+        self.search.inherit(burst, pause)
 
     def record(self, answer: Answer) -> None:
         is_current = answer.sent_at >= self.paused_until
         self.has_answered |= not answer.is_block
-        if answer.error and self._is_evidence(answer):
-            self.coverage.refused(answer.member)
-        if not answer.is_control:
-            self.doubtful += not answer.strikes if answer.error else -bool(answer.strikes)
-        if not answer.error:
-            was_closed = self.is_closed
-            self._served(answer, is_current)
-            is_lifted = self.search.cycles and not self.is_pacing
-            how = {"was_closed": was_closed, "is_tested": self.search.is_second_test}
-            has_left = not answer.is_control and self.coverage.served(
-                answer.member, self.pauses, **how
-            )
-            if has_left or (is_lifted and self.coverage.members):
-                self.search, self.coverage.members = RateSearch(), []
-        elif is_current and self.phase is Phase.OPEN and not answer.is_control:
-            self._refused(answer)
-        elif is_current:
+        if not answer.strikes and self.phase is Phase.OPEN:
+            self.success += ((not answer.kind) - self.success) / 16
+        if not answer.kind:
+            self._served(answer, is_probe=is_current and self.phase is not Phase.OPEN)
+            return
+        is_private = answer.is_block and self.served > 0
+        blame = self.blames.setdefault(answer.kind, Blame(float(is_private)))
+        blame.doubtful += not answer.is_control and all(k != answer.kind for _, k in answer.strikes)
+        if is_current and (self.phase is not Phase.OPEN or answer.is_control):
             self._probe_failed(answer)
-        elif self.phase is Phase.RESTING and self._is_evidence(answer):
-            self.run += 1
-            self._weigh(answer)
+        elif answer.sent_at >= self.reopened_at:
+            self._refused(answer)
 
-    def _served(self, answer: Answer, is_current: bool) -> None:
-        search, was_open_at = self.search, self.open_at
-        self.open_at = max(was_open_at, answer.sent_at)
-        self.served += not answer.is_control
-        if answer.strikes > 2 and answer.status == self.broken_status:
-            self.broken_status = None  # it may have been blamed in error
-        self.note_recovery(answer.status, answer.strikes)
-        self.has_blocked |= answer.status == 403 and bool(answer.strikes)
-        if is_current and self.phase is not Phase.OPEN:
-            if answer.is_control and not self._has_been_closed(by=1):
-                self._control_passed(answer, answer.sent_at - was_open_at)
+    def _served(self, answer: Answer, *, is_probe: bool) -> None:
+        search, was_open_at, was_closed = self.search, self.open_at, self.is_closed
+        self.open_at, self.served = (
+            max(was_open_at, answer.sent_at),
+            self.served + (not answer.is_control),
+        )
+        self._recovered(answer)
+        if is_probe:
+            if answer.is_control and self._needs_retry(answer, was_open_at):
                 return
+            self.failed_controls += bool(self.failed_controls and answer.strikes)
             self._reopen(answer, had_served=was_open_at > -math.inf)
-        elif not is_current and self.phase is Phase.OPEN:
-            return  # of an earlier cycle
-        is_first_try = not (self._is_suspect(answer) or answer.is_control)
-        measured = search.noise.level * is_first_try
-        search.carried(1 / (1 - measured), answer.at - answer.sent_at)
-        if is_first_try:
-            search.served()
-        if answer.sent_at >= self.since:
-            self.streak = max(self.streak - 2, 0)
-        if self.phase is Phase.OPEN:
+        was_limited = search.is_limited
+        if answer.sent_at >= self.reopened_at:
             search.sent(answer.sent_at)
-            if answer.sent_at >= self.since or not self.run:
-                if self.is_control_due and answer.is_control:
-                    self.max_run = min(2 * max(self.max_run, self.run), _MAX_RUN)
-                self._end_run()
-                self.are_pages_at_fault &= answer.is_control
+            search.served(answer.sent_at, answer.at - answer.sent_at)
+            if self.phase is Phase.OPEN:
+                self._go_on(answer)
+        has_left = not answer.is_control and self.coverage.served(
+            answer.member, self.pauses, was_closed=was_closed, gap=search.gap
+        )
+        if has_left or (was_limited and not search.is_limited and self.coverage.members):
+            self.search, self.coverage.members, self.phase = RateSearch(), [], Phase.OPEN
+            self.next_at, self.reopened_at = answer.at, answer.at
+            self._end_run()
+
+    def _needs_retry(self, control: Answer, was_open_at: float) -> bool:
+        """After a served control, unless the cause is plain by now."""
+        if self._is_shown_closed() or self.blame(self.kind):
+            return False
+        search, kind = self.search, self.search.noise.kind(self.kind)
+        took = control.sent_at - max(was_open_at, self.since - search.rest)
+        # A limit would hardly have served it so soon after a refusal, and keeps its word.
+        if not self.failed_controls and (
+            kind.has_hold or control.sent_at - self.paused_at < took / 8
+        ):
+            self._blame(self.kind)
+            return False
+        # A limit has let this one through after so long, and will let the page through too.
+        rest = min(
+            2 * took,
+            max(2 * search.rest, 0.0 if kind.is_limits and self.failed_controls else _MAX_REST),
+        )
+        self._pause(Phase.RETRYING, control.at, control.sent_at + rest - control.at)
+        return True
+
+    def _recovered(self, answer: Answer) -> None:
+        """The page's earlier refusals were not its own fault."""
+        standing = [strike for strike in answer.strikes if not self.was_closed_at(strike[0])]
+        for sent_at, kind in standing:
+            if self.blame(kind) and sent_at >= self.reopened_at:
+                self.search.noise.was_refused(kind, answer.sent_at)
+        counts = Counter(kind for _, kind in standing)
+        for kind in {kind for _, kind in answer.strikes}:
+            blame, count = self.blames.setdefault(kind, Blame()), counts[kind]
+            blame.doubtful, blame.recovered = blame.doubtful - 1, blame.recovered + count
+            blame.most = max(blame.most, count)
+            if count:
+                blame.retried(is_served=True, success=self.success)
+
+    def _go_on(self, answer: Answer) -> None:
+        blame, passed = self.blame(self.kind), 0
+        if answer.is_control and blame.is_control_due:
+            passed, self.is_control_due = blame.run * blame.has_limited, False
+            blame.control_passed()
+        if answer.sent_at >= self.since:
+            self._end_run()
+        if kind := self._exceeded():
+            self.kind, self.since = kind, min(self.since, answer.at)
+            self._pause(Phase.RESTING, answer.at, self.search.rest)
+        else:
+            self.search.go_on(passed)
 
     def _refused(self, answer: Answer) -> None:
-        search = self.search
-        if not self.run:
-            self.since, self.excused, self.failed_probes = answer.sent_at, 0.0, 0
-        self.run += 1
-        self.has_private_pages |= answer.is_block and bool(answer.strikes)
-        self.since, self.error = min(self.since, answer.sent_at), answer.error
-        self.is_guess, self.is_block = not answer.is_stated, answer.is_block
+        search, blame = self.search, self.blames[answer.kind]
+        self._note_refusal(answer)
+        blame.run, blame.in_cycle = blame.run + bool(blame), blame.in_cycle + 1
         search.sent(answer.sent_at)
-        if self._is_evidence(answer):
-            self._weigh(answer)
-        elif self.are_pages_at_fault:
-            search.carried(1)
-            # Pages that fail as the limit does would hide its refusals.
-            if not (search.is_confirmed and self._may_be_limit(answer.status)):
-                search.go_on()
-        noise = max(search.expected, MAX_CHANCE if search.test_length else 0.0)
-        is_unlikely = self.run >= max(math.log(_UNLIKELY_RUN, noise), self.max_run)
-        is_private = answer.is_block and self.served and not self.has_blocked
-        is_known = answer.status == self.broken_status and not self.first_tries
-        if is_private or (is_known and (self.are_pages_at_fault or not answer.retry_after)):
-            self.is_control_due = is_unlikely
-        elif is_unlikely or search.noise.is_exceeded or answer.retry_after:
-            self._pause(Phase.RESTING, answer.at, self._rest())
+        if answer.strikes:
+            blame.retried(is_served=False, success=self.success)
+        if not blame:
+            search.noise.was_refused(answer.kind, answer.sent_at, answer.in_flight)
+        if not (blame and answer.strikes) and search.noise.is_likeliest(answer.kind):
+            self.coverage.refused(answer.member, search.last_gap)
+        if self.phase is not Phase.OPEN:
+            return
+        self.kind, self.is_block, self.is_stated = answer.kind, answer.is_block, answer.is_stated
+        search.hold = answer.retry_after or search.hold
+        if blame:
+            self.is_control_due = blame.is_control_due
+            search.go_on(not blame.has_limited)
+        elif search.is_exceeded(answer.kind):
+            self._pause(Phase.RESTING, answer.at, search.rest)
 
-    def _weigh(self, answer: Answer) -> None:
-        self.first_tries, self.streak = self.first_tries + 1, self.streak + 1
-        self.search.refused(answer.in_flight)
+    def _note_refusal(self, answer: Answer) -> None:
+        if self.since == math.inf:
+            self.excused, self.failed_probes = 0.0, 0
+        self.since, self.error = min(self.since, answer.sent_at), answer.error
 
     def _probe_failed(self, answer: Answer) -> None:
-        self.error, self.is_block = answer.error, answer.is_block
+        blame, phase = self.blames[answer.kind], self.phase
+        self._note_refusal(answer)
         self.excused += max(answer.retry_after - MAX_PAUSE, 0.0)
-        self.failed_probes += 1
-        if self.phase is Phase.RESTING and not answer.is_control:
-            self.probe_status = answer.status
-            # A control that was refused and then served may have taken the limit's only turn.
-            if self.has_passed_control and not self.failed_controls:
-                self._blame_pages(answer)
-            else:
-                self.is_retest = bool(answer.strikes) and not answer.retry_after
-                self._pause(Phase.CHECKING, answer.at, self.next_at - answer.at)
+        if answer.is_control:
+            self.kind, self.is_block, self.is_control_due = answer.kind, answer.is_block, False
+            if blame:  # a page that is known to be healthy
+                self.search.noise.was_refused(answer.kind, answer.sent_at)
+                blame.add(-1)
+            if phase is Phase.OPEN and blame and not answer.is_block:
+                self.failed_controls = 1
+                self._pause(Phase.CHECKING, answer.at, self.search.gap)
+                return
+        elif answer.kind != self.kind and not self.is_closed:  # it has passed the limit
+            self._reopen(answer, had_served=self.open_at > -math.inf)
+            self._refused(answer)
             return
-        if answer.is_control or not self.is_closed:
-            self.control_status = answer.status
-        if not self.is_closed:
-            self.failed_probes, self.is_control_due = 0, False
-            self.since = self.since if self.run else answer.sent_at
-            self.run = self.run or 1
+        elif phase is Phase.RETRYING:
+            self._blame(answer.kind)
+            self._reopen(answer, had_served=True)
+            self._refused(answer)
+            return
+        elif phase is Phase.RESTING:
+            self._pause(Phase.CHECKING, answer.at, self.next_at - answer.at)
+            return
+        self._close(answer)
+
+    def _blame(self, kind: str) -> None:
+        if not self.blame(kind):
+            self.search.noise.kind(kind).acquit()
+            self.search.noise.kind(kind).in_cycle = 0
+        self.kind = kind
+        self.blames.setdefault(kind, Blame()).control_passed()
+
+    def _close(self, answer: Answer) -> None:
+        was_shown, self.is_block = self._is_shown_closed(), answer.is_block
+        self.failed_probes = self.failed_probes + 1 if self.is_closed else 0
         self.failed_controls += answer.is_control or self.failed_probes % 2 == 0
-        is_new = answer.is_control and self.failed_controls == self._controls_needed()
-        self.troubles += is_new
+        self.troubles += answer.is_control and self._is_shown_closed() > was_shown
         elapsed = answer.at - self.since
         left = answer.patience + self.excused - elapsed
         if left <= 0.001 and (self.is_closed or not answer.patience):
             self._pause(Phase.DOWN, answer.at, rest_after(elapsed))
             self.paused_until = answer.at  # for the pages that are let through
         elif answer.is_block:
-            pause = max(_BAN_SECONDS, elapsed) if self.failed_probes else max(self.last_pause, 1)
+            pause = (
+                max(_BAN_SECONDS, elapsed)
+                if self.failed_probes or self.last_closure > _BAN_SECONDS
+                else 1
+            )
             is_brief = answer.patience < _BAN_SECONDS
             self._pause(Phase.CLOSED, answer.at, min(pause, left) if is_brief else pause)
         else:
-            pause = max(self._rest(), _FIRST_REST, elapsed * _PAUSE_GROWTH)
-            if self.failed_probes == 1:  # it may be a ban or a window like the last one
-                pause = max(pause, self.last_pause)
+            pause = max(self.search.rest, _MIN_PAUSE, elapsed * _PAUSE_GROWTH)
+            if self.failed_probes == 1 and self.search.noise.kind(self.kind).support > 0:
+                pause = max(pause, self.last_closure / 2 - elapsed)
             self._pause(Phase.CLOSED, answer.at, min(pause, answer.max_pause, max(left, 0.0)))
 
-    def _control_passed(self, answer: Answer, took: float) -> None:
-        self.search.carried(1)
-        # So soon after a page's refusal, a limit would have refused the control too.
-        is_at_once = answer.sent_at - self.paused_at < self._rest() / 4 and self.is_retest
-        is_at_once &= str(self.probe_status) not in self.recovered  # or it may have been lucky
-        if (is_at_once or self.has_passed_control) and not self.is_closed:
-            self._blame_pages(answer)
-        else:  # a limit would have let this one through by now, and will again after as long
-            self.has_passed_control = True
-            self._pause(
-                Phase.RESTING,
-                answer.at,
-                min(
-                    took,
-                    4 * self._rest()
-                    if self.search.is_confirmed or self.failed_controls
-                    else _SLOW_PROBE_SECONDS,
-                ),
-            )
-
-    def _blame_pages(self, answer: Answer) -> None:
-        self.max_run = min(2 * max(self.max_run, self.run), _MAX_RUN)
-        self.are_pages_at_fault, self.open_at, self.streak = True, answer.sent_at, 0
-        self.broken_status = self.probe_status
-        if self._may_be_limit(self.probe_status):
-            self.search.blame_pages()
-        elif self.search.noise.is_exceeded:  # the limit has been refusing among them
-            self.search.cut(answer.sent_at, is_sure=True, was_closed=False, is_ban=False)
-        self.search.resume(answer.sent_at, counts_pause=False)
-        self.first_tries, self.phase = 0, Phase.OPEN
+    def _reopen(self, answer: Answer, *, had_served: bool) -> None:
+        was_closed = self._is_shown_closed()
+        kind = self.kind if was_closed or not self.blame(self.kind) else self._exceeded()
+        # If nothing was served before, the refusals may all have been the pages' own.
+        if kind and had_served and not self.is_stated:
+            self._cut(answer.sent_at, kind, was_closed)
+        else:
+            if kind:
+                self.search.noise.kind(kind).acquit()
+            self.search.resume(answer.sent_at)
+        if self.failed_controls:
+            self.closures = [*self.closures[-7:], [self.since, answer.sent_at]]
+        if was_closed:
+            self.blame(self.kind).host_was_closed(is_block=self.is_block)
+            self.last_closure = answer.sent_at - self.since
+        self.blame(self.kind).run = 0
+        self.phase, self.reopened_at, self.is_control_due = Phase.OPEN, answer.sent_at, False
+        self.next_at = answer.sent_at + self.search.gap
         self._end_run()
 
-    def _reopen(self, answer: Answer, *, had_served: bool) -> None:
-        search, was_closed = self.search, self._has_been_closed()
-        # Chance does not refuse a control and a long run of pages, and then serve one of those.
-        was_closed |= bool(self.failed_controls and answer.strikes and self.run > _MAX_RUN / 4)
-        for _ in range(min(answer.strikes - 1, self.failed_probes)):  # they were not its own fault
-            self._weigh(answer)
-        has_probe_met_limit = self.failed_probes > 0 and self._may_be_limit(self.probe_status)
-        is_sure = (
-            self._has_been_closed(by=1)
-            or self.streak >= math.log(_UNLIKELY_RUN, self._noise_at_most())
-            or (search.is_confirmed and (was_closed or has_probe_met_limit))
-        )
-        is_too_fast = is_sure or was_closed or search.noise.is_exceeded
-        if was_closed:
-            search.carried(-self.run * self.are_pages_at_fault)
-            self.closures = [*self.closures[-7:], [self.since, answer.sent_at]]
-            self.last_pause, self.max_run = answer.sent_at - self.paused_at, 0
-            self.has_blocked |= self.is_block
-        elif not search.noise.is_exceeded:
-            self.max_run = min(max(self.max_run, self.run + 1), _MAX_RUN)
-        # If nothing was served before, the refusals may all have been the pages' own.
-        if self.is_guess and is_too_fast and had_served:
-            search.cut(answer.sent_at, is_sure=is_sure, was_closed=was_closed, is_ban=self.is_block)
-            self.troubles += is_sure or search.is_confirmed
-            if search.is_confirmed and not search.was_outage:
-                if (is_sure and was_closed) or (self.closures and not self.limit_statuses):
-                    self._learn_status(self.control_status)
-                elif self.recovered and not self.limit_statuses:  # a broken page never recovers
-                    self._learn_status(*map(int, self.recovered))
+    def _cut(self, sent_at: float, kind: str, was_closed: bool) -> None:
+        search, blame = self.search, self.blames.setdefault(kind, Blame())
+        refused: float = search.noise.kind(kind).in_cycle
+        if was_closed and self.is_block:
+            refused = blame.in_cycle
+        elif blame:  # only some of the limit's refusals have been found out
+            share = 2 * refused / max(search.cycle.served, 1)
+            in_run = blame.run * bool(self.failed_controls)
+            refused = min(share * search.cycle.pages + in_run, blame.in_cycle)
+            refused = min(refused, search.cycle.pages - 3)  # so that the cut is bounded
         else:
-            search.resume(answer.sent_at, counts_pause=self.is_guess and had_served)
-        if (answer.strikes or was_closed) and is_too_fast:
-            search.noise.tried_again(is_broken=False)
-        self.phase, self.next_at = Phase.OPEN, answer.sent_at + search.gap
-        self.run = self.first_tries = self.streak = 0
-        self.are_pages_at_fault = False
+            refused = max(refused, blame.run)
+        sign = Sign.EXCESS if search.noise.kind(kind).is_beyond_chance else Sign.ALARM
+        if was_closed:
+            sign = Sign.BAN if self.is_block else Sign.CLOSURE
+        is_heavy = refused > search.cycle.pages / 3
+        search.cut(sent_at, kind, refused, sign)
+        blame.has_limited |= search.noise.kind(kind).is_limits
+        self.troubles += bool(sign) or is_heavy or search.is_confirmed
+        for each in self.blames.values():
+            each.in_cycle = 0
 
-    def _learn_status(self, *statuses: int) -> None:
-        if not self.limit_statuses and self.broken_status not in statuses:
-            self.search.noise = Noise()
-        self.limit_statuses = list({*self.limit_statuses, *statuses})
+    def _exceeded(self) -> str:
+        return next(filter(self.search.is_exceeded, self.search.noise.kinds), "")
 
     def _end_run(self) -> None:
-        self.search.carried((self.run - self.first_tries) * (not self.are_pages_at_fault))
-        if not (self.are_pages_at_fault and self.search.is_confirmed):
-            was_second = self.search.is_second_test
-            self.search.go_on()
-            self.troubles += self.search.is_second_test > was_second
-        self.run = self.first_tries = 0
-        self.has_passed_control = self.is_control_due = self.is_retest = False
-        self.failed_controls = 0
+        self.since, self.failed_controls = math.inf, 0
 
-    def _may_be_limit(self, status: int) -> bool:
-        return status in self.limit_statuses or not self.limit_statuses
-
-    def _is_evidence(self, answer: Answer) -> bool:
-        """Of our speed."""
-        if answer.is_control or answer.is_stated or (answer.is_block and not self.has_blocked):
-            return False
-        if not self._may_be_limit(answer.status):
-            return False
-        is_like_broken = answer.status == self.broken_status
-        return not (is_like_broken and (answer.strikes or self.are_pages_at_fault))
-
-    def _is_suspect(self, answer: Answer) -> bool:
-        """Scrapy leaves retries for last, so broken pages fail in a row then."""
-        return bool(answer.strikes) and answer.status == self.broken_status
-
-    def _has_been_closed(self, by: int = 0) -> bool:
-        is_blocked = self.is_block and self.failed_controls > 0
-        return is_blocked or self.failed_controls >= self._controls_needed() + by
-
-    def _controls_needed(self) -> int:
-        """To show that the host is closed. Fewer may be refused by chance."""
-        chance = max(self.search.noise.chance, MAX_CHANCE * self.are_pages_at_fault)
-        return math.ceil(math.log(_UNLIKELY_CLOSURE, chance)) if chance else 1
-
-    def _noise_at_most(self) -> float:
-        """In a test, it is likely to be high."""
-        return max(self.search.expected, MAX_CHANCE * (2 if self.search.test_length else 1))
-
-    def _rest(self) -> float:
-        return _REST_IN_GAPS * self.search.gap or _FIRST_REST
+    def _is_shown_closed(self) -> bool:
+        blame = self.blame(self.kind)
+        is_noisy = self.search.noise.kind(self.kind).when_calm >= 2
+        has_chance = is_noisy or bool(blame.recovered and not blame.has_limited)
+        return self.failed_controls >= (1 if self.is_block else _CONTROLS + 2 * has_chance)
 
     def _pause(self, phase: Phase, now: float, seconds: float) -> None:
         self.phase, self.pauses, self.paused_at = phase, self.pauses + 1, now

@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field
 
 _MAX_LEFT = 3
+_SOON = 2
+"""Answers after a refusal. The first is often the refused page itself."""
 
 
 @dataclass
 class Coverage:
     members: list[str] = field(default_factory=list)
     """The hosts of a group."""
-    has_been_group: bool = False
     left: list[str] = field(default_factory=list)
     """The parts that have a limit of their own."""
     returned: list[str] = field(default_factory=list)
@@ -17,48 +18,41 @@ class Coverage:
     lately: dict[str, float] = field(default_factory=dict)
     """When each member or candidate was last slowed or found closed. "" is the limit itself."""
     suspect: str = ""
+    """The only member that has been refused lately."""
+    gap: float = 0.0
+    """The seconds between requests when it was first refused."""
     score: int = 0
-    """How often the suspect was refused and then another member served, less twice the others'
-    refusals.
-    """
-    is_pending: bool = False
-    is_shut: bool = False
-    """The suspect has not been served since another was, which counts double."""
-    in_a_row: int = 0
-    """The same count, but of every refusal, and since another member's last."""
-    counted: int = 0
-    needed: int = 5
+    """How often it was refused, and another member was served soon after."""
+    pending: int = 0
+    """The answers that still count as soon."""
+    counted: float = 0.0
+    """Changes with each pause and each new rate."""
+    needed: int = 6
 
-    def refused(self, member: str) -> None:
+    def refused(self, member: str, gap: float) -> None:
         if member != self.suspect:
-            self.score -= 2
-            if self.score <= 0:
-                self.suspect, self.score = member, 0
-            self.is_shut, self.in_a_row = False, 0
-        self.is_pending = member == self.suspect
+            self.suspect, self.gap, self.score = member, gap, 0
+        self.pending = _SOON
 
-    def served(self, member: str, pauses: int, *, was_closed: bool, is_tested: bool) -> bool:
+    def served(self, member: str, pauses: int, *, was_closed: bool, gap: float) -> bool:
         """True if the limit has turned out to be one member's own, and that member has left.
 
-        Requests fall into step with a limit, so only one refusal counts for each of its `pauses`.
-        They cannot stay in step at half the rate too, so all count once that `is_tested`.
+        Requests fall into step with a limit, so only one refusal counts for each pause or rate.
+        They cannot stay in step at half the rate too, so all count once the `gap` has doubled.
         """
-        self.in_a_row += self.is_pending and member != self.suspect
-        if member == self.suspect:
-            self.is_shut = False
-        elif self.is_pending and pauses > self.counted:
-            self.score += 2 if self.is_shut and was_closed else 1
-            self.is_shut, self.counted = True, pauses
-        self.is_pending = False
-        score = max(self.score, self.in_a_row * is_tested)
-        if score < self.needed or not self.suspect or len(self.left) >= _MAX_LEFT:
+        if self.pending and member != self.suspect:
+            if pauses + gap != self.counted or gap > 2 * self.gap:
+                self.score += 1 + was_closed
+            self.pending, self.counted = 0, pauses + gap
+        self.pending = max(self.pending - 1, 0)
+        if self.score < self.needed or not self.suspect or len(self.left) >= _MAX_LEFT:
             return False
         if self.members:
             self.members, self.needed = [], 2 * self.needed  # the others may join again
         else:
             self.left = [*self.left, self.suspect]
             self.returned = [part for part in self.returned if part != self.suspect]
-        self.suspect, self.score, self.in_a_row, self.lately = "", 0, 0, {}
+        self.suspect, self.score, self.lately = "", 0, {}
         return True
 
     def troubled(self, name: str, now: float, seconds: float, *, is_group: bool) -> None:
@@ -68,7 +62,6 @@ class Coverage:
         if len(lately) < 2:
             return
         if is_group:
-            self.has_been_group = True
             self.members = list(dict.fromkeys([*self.members, *filter(None, lately)]))
         elif "" in lately and (back := [part for part in self.left if part in lately]):
             self.left = [part for part in self.left if part not in back]

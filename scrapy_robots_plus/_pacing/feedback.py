@@ -54,8 +54,8 @@ class Attempt:
     response: Response | None = None
     """One that is not yet known to be served, since a middleware may find it to be a refusal."""
     refusal: "Refusal | None" = None
-    has_paused: bool = False
-    """Whether its refusal has begun a rest."""
+    is_tested: bool = False
+    """Whether the controller wants to ask for its page again at once."""
     goes_again: bool | None = None
 
 
@@ -63,6 +63,7 @@ class Refusal(NamedTuple):
     place: Place
     error: Exception
     status: int | None
+    kind: str
     is_block: bool
     is_routes: bool
     is_stated: bool
@@ -77,7 +78,7 @@ class _Served(NamedTuple):
     sent_at: float
     at: float
     control: Control | None
-    strikes: Strikes | None
+    strikes: tuple[tuple[float, str], ...]
 
 
 class Feedback:
@@ -165,9 +166,7 @@ class Feedback:
             part = host + part_of(each.url, origin.host if origin else host, self._config)
             controls.offer(part, each.control)
             if part == key or not slash:
-                state.record(Answer(each.sent_at, each.at))
-                if each.strikes:
-                    state.note_recovery(each.strikes.status, len(each.strikes.times))
+                state.record(Answer(each.sent_at, each.at, False, each.strikes))
         return state, controls
 
     def _error_in(self, request: Request, attempt: Attempt, response: Response) -> Exception | None:
@@ -187,7 +186,8 @@ class Feedback:
         if not is_control:
             self._scheduler.served(attempt.origin.host)
         url, control = target_url(request), control_from(request, response)
-        self._served.append(_Served(host, url, attempt.sent_at, attempt.ended_at, control, strikes))
+        own = strikes.own if strikes else ()
+        self._served.append(_Served(host, url, attempt.sent_at, attempt.ended_at, control, own))
         if control and (not (old := self._controls.get(host)) or control < old) and control.is_safe:
             make_room(self._controls, self._config.max_origins, lambda *_: False)
             self._controls[host] = control
@@ -195,13 +195,12 @@ class Feedback:
             self._retries.refund(request, strikes.tries)
         if host not in self._scopes and not attempt.limits:
             return
-        place, strikes = place_of(request, attempt.origin, self._config), strikes or Strikes()
+        place = place_of(request, attempt.origin, self._config)
         for limit in self._scopes.covering(place):
             if limit.key != place.route:
                 limit.controls.offer(place.part_key, control)
-            page = len(strikes.standing(limit.state)), self._scopes.member_of(limit, place)
-            times = attempt.sent_at, attempt.ended_at
-            limit.ended(request, Answer(*times, is_control, *page, strikes.status))
+            member = self._scopes.member_of(limit, place)
+            limit.ended(request, Answer(attempt.sent_at, attempt.ended_at, is_control, own, member))
 
     def _refused(
         self,
@@ -218,26 +217,18 @@ class Feedback:
         is_routes = bool(response and place.route and is_routes_own(request, response))
         is_users = status in self._config.host_policy(attempt.origin.host).refusals
         is_block = status == 403 and not (hold or is_stated or is_users)
-        refusal = attempt.refusal = Refusal(
-            place, error, status, is_block, is_routes, is_stated, hold
-        )
+        kind = f"{status or 0}{'+' * bool(hold)}"
+        refusal = Refusal(place, error, status, kind, is_block, is_routes, is_stated, hold)
+        attempt.refusal = refusal
         if not self._config.backs_off(attempt.origin.host, place.part):
             attempt.goes_again = False
             return
         limit = self._scopes.named(place.route) if is_routes else self._scopes.of_site(place)
         strikes, state = attempt.strikes or Strikes(), limit.state
-        standing = strikes.standing(state)
-        # A broken page fails in one way, and the limit may refuse it in another.
-        is_other = state.search.is_confirmed and strikes.status != (status or 0)
-        is_limits = is_other and bool(standing) and (status or 0) in state.limit_statuses
-        if is_other and not is_limits:
-            standing = []
-        is_repeat = strikes.has_held and strikes.status == status
-        if is_repeat and standing and state.shows_page_at_fault(standing[-1]):
-            refusal = attempt.refusal = refusal._replace(hold=0.0)
-        own_fault = [attempt.sent_at] * (not (is_routes or is_stated or is_limits))
-        kept_status = strikes.status if is_limits else status
-        strikes.add(request, kept_status, bool(hold), standing + own_fault)
+        standing = strikes.standing(state, kind)
+        if standing and state.shows_page_at_fault(kind, standing[0]):
+            attempt.refusal = refusal._replace(hold=0.0)
+        strikes.add(request, None if is_routes or is_stated else (attempt.sent_at, kind))
         if not is_routes:
             limit.controls.offer(attempt.host, self._controls.get(attempt.host))
         limit.error = without_frames(error)
@@ -245,35 +236,35 @@ class Feedback:
             limit.refused = Refused(request, place, str((response and response.ip_address) or ""))
         # With no control, a page that has failed among good ones must not pass for the host.
         is_known = not limit.control and standing and standing[0] < limit.state.open_at
-        earlier = 0 if is_limits else len(standing)
-        answer = None if is_known else self._answer(request, attempt, limit, earlier)
-        was_open = limit.state.phase is Phase.OPEN
+        answer = None if is_known else self._answer(request, attempt, limit, strikes)
+        pauses = state.pauses
         for each in dict.fromkeys([*attempt.limits, limit]):
             each.ended(request, answer if each is limit else None)
-        attempt.has_paused = was_open and limit.state.phase is Phase.RESTING
+        state = limit.state
+        attempt.is_tested = state.pauses > pauses and state.phase in (Phase.RESTING, Phase.CHECKING)
         attempt.limits = []
         if self._retries.may_retry(request, status):
             self._retries.keep_from_cache(request)
 
-    def _answer(self, request: Request, attempt: Attempt, limit: Limit, strikes: int) -> Answer:
+    def _answer(self, request: Request, attempt: Attempt, limit: Limit, strikes: Strikes) -> Answer:
         refusal, config, at_stake = attempt.refusal, self._config, self._at_stake(attempt.host)
         assert refusal
-        in_flight = limit.in_flight
-        if limit not in attempt.limits:  # it is newer than the requests in flight
-            in_flight = sum(1 for _ in self._in_flight(attempt.host)) + 1
+        # The limit may be newer than some requests in flight.
+        in_flight = max(limit.in_flight, sum(1 for _ in self._in_flight(attempt.host)) + 1)
         is_handled = CONTROL not in request.meta and not self._retries.may_retry(
             request, refusal.status
         )
+        since = min(limit.state.since, attempt.sent_at)
         is_awaited = refusal.is_block and any(
-            each.sent_at <= limit.state.since for each in self._in_flight(attempt.host)
+            each.sent_at <= since for each in self._in_flight(attempt.host)
         )
         return Answer(
             attempt.sent_at,
             attempt.ended_at,
             CONTROL in request.meta,
-            strikes,
+            strikes.own,
             self._scopes.member_of(limit, refusal.place),
-            refusal.status or 0,
+            refusal.kind,
             max(attempt.in_flight, in_flight),
             describe_error(refusal.error),
             refusal.is_block,

@@ -82,8 +82,13 @@ class Limit:
     @property
     def control(self) -> Control | None:
         if "/" in self.key and self.state.served:  # the other parts say nothing of its limit
-            return self.controls.of(self.key) or self.controls.of("")
-        return self.controls.best_for(self.refused.place.part_key if self.refused else "")
+            return self.controls.of(self.key)
+        return self.controls.best_for(self._part)
+
+    @property
+    def _part(self) -> str:
+        """The one that is being refused."""
+        return self.refused.place.part_key if self.refused else self.key
 
     @property
     def is_in_use(self) -> bool:
@@ -205,17 +210,17 @@ class Limit:
             return
         self._is_syncing, self._synced_at = True, self._clock.now()
         events, self._events = self._events, []
-        change = partial(
-            self._change, events, list(self._asking), len(self._in_flight), self.control
-        )
+        asking, in_flight = list(self._asking), len(self._in_flight)
+        change = partial(self._change, events, asking, in_flight, self.control, self._part)
         self._store.update(self.key, self._stored, change).addCallback(self._synced)
 
     def _synced(self, result: tuple[str, tuple[Controller, dict[Request, _Turn | None]]]) -> None:
         self._stored, (self.state, turns) = result
         for event in self._events:
             event(self.state)
-        if url := self.state.control:
-            self.controls.offer("", Control(False, False, False, len(url), url))
+        if self.state.control:
+            part, url = self.state.control
+            self.controls.offer(part, Control(False, False, False, len(url), url))
         for request, turn in turns.items():
             if due := self._asking.pop(request, None):
                 self._turns[request] = turn
@@ -236,6 +241,7 @@ class Limit:
         asking: list[Request],
         in_flight: int,
         control: Control | None,
+        part: str,
         text: str,
     ) -> tuple[str, tuple[Controller, dict[Request, _Turn | None]]]:
         state, now = self._read(text, events), self.now()
@@ -249,15 +255,17 @@ class Limit:
                 state.take_turn(now + wait, self.delay)
                 turns[request], in_flight = _Turn(now + wait, state.pauses), in_flight + 1
         state.attend(self._worker, in_flight, now)
-        is_own = "/" not in self.key or control == self.controls.of(self.key)
-        if len(state.workers) > 1 and is_own and control and control.may_be_shared:
-            state.control = state.control or control.url
+        if len(state.workers) > 1 and control and control.may_be_shared:
+            if control == self.controls.of(part):
+                state.control = [part, control.url]
+            elif "/" not in self.key:
+                state.control = state.control or ["", control.url]
         return state.dumps(), (state, turns)
 
     def _without_us(self, events: list[Event], text: str) -> tuple[str, None]:
         state = self._read(text, events)
         state.workers.pop(self._worker, None)
-        state.control = ""  # a path may hold a secret too, so it is stored no longer than needed
+        state.control = []  # a path may hold a secret too, so it is stored no longer than needed
         return state.dumps(), None
 
     def _read(self, text: str, events: list[Event]) -> Controller:
@@ -267,7 +275,7 @@ class Limit:
         if not state or (not self._stored and state.is_abandoned(self.now())):
             state = Controller.loads(self._stored or self._first)
         elif not self._stored:
-            state.search.take_in(Controller.loads(self._first).search)
+            state.take_in(Controller.loads(self._first))
         for event in events:
             event(state)
         return state

@@ -1,71 +1,131 @@
-"""The refusals that a host gives at any speed, and the evidence that there are more than those."""
+"""Whether a host refuses more than it would at any speed. It is pure.
+
+Each *kind* of refusal is judged apart, since a limiter and a flaky backend mostly differ in their
+status. A kind's *noise* is its share of the answers at a rate that the host has just carried. A
+cumulative sum (CUSUM) raises the alarm when its share is above that:
+
+    evidence = max(0, evidence + log(P(answer | noise + excess) / P(answer | noise)))
+"""
 
 import math
 from dataclasses import dataclass, field
 
-EXCESS, _ODDS = 0.12, 30.0
-"""We are too fast when a share of refusals this far above the noise is this much the likelier."""
-_MAX_NOISE = 0.7
-MAX_CHANCE = 0.25
-"""More refusals than this are not by chance, if their pages are served later."""
-_MEMORY = 120
-"""The tries of earlier tests count as at most this many."""
+MAX_NOISE = 0.25
+"""The greatest share of refusals that is put down to chance."""
+_EXCESS, _ODDS = 0.2, 40.0
+"""The alarm is for so many more of the answers being refused, and needs these odds."""
+_MOST, _SURE_ODDS = 0.6, 150.0
+"""A share that no chance explains, and the odds for it that six refusals in a row give."""
+_PRIOR_REFUSALS, _PRIOR_ANSWERS = 1.5, 10
+"""Added to the counts, so that a lone refusal raises no alarm."""
+_MEMORY = 200
+"""Answers. Older ones fade from the counts."""
+_MAX_TOLERATED = 10
+"""Refusals. Then the noise is measured again, since it may have been a mild limit."""
+LIKELY, _SURE = 2, 3
+"""The support that a run of refusals or a clean trial gives, and that which confirms a limit."""
 
-Count = list[float]
-"""Refusals and tries."""
 
+@dataclass
+class Kind:
+    """One status, with or without a `Retry-After`."""
 
-def share(count: Count) -> float:
-    return count[0] / count[1] if count[1] else 0.0
+    has_hold: bool = False
+    total: int = 0
+    when_calm: float = 0.0
+    """Its refusals beside `Noise.served`."""
+    in_cycle: int = 0
+    evidence: float = 0.0
+    excess: float = 0.0
+    """The same sum, for most answers being refused against the greatest noise."""
+    since: float = math.inf
+    """When the first refusal of that evidence was sent."""
+    crowd: float = math.inf
+    """The fewest requests in flight at any refusal of that evidence."""
+    support: float = 0.0
+    """For its being a limit's. Below zero, slowing down has not helped, and alarms need more."""
+
+    @property
+    def is_limits(self) -> bool:
+        return self.support >= _SURE
+
+    @property
+    def alarm(self) -> float:
+        """From 1, the evidence is enough."""
+        return self.evidence / math.log(_ODDS * self._doubt**2)
+
+    @property
+    def is_beyond_chance(self) -> bool:
+        return self.excess > math.log(_SURE_ODDS)
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.in_cycle > _MAX_TOLERATED * self._doubt + 3 * self.when_calm
+
+    @property
+    def _doubt(self) -> float:
+        return float(2 ** max(-self.support, 0))
+
+    def add_support(self, support: float) -> None:
+        self.support = min(max(self.support + support, -_SURE), _SURE)
+
+    def acquit(self) -> None:
+        self.evidence, self.excess, self.since, self.crowd = 0.0, 0.0, math.inf, math.inf
 
 
 @dataclass
 class Noise:
-    broken: Count = field(default_factory=lambda: [0, 1])
-    """As asking again for refused pages has shown."""
-    when_slow: Count = field(default_factory=lambda: [0, 2])
-    """As tests at a low speed have shown, with the broken pages."""
-    window: Count = field(default_factory=lambda: [0, 0])
-    """Since a refused page was last asked for again."""
-    evidence: float = 0.0
-    """A cumulative sum: the log of the odds that the refusals have risen above the noise."""
+    kinds: dict[str, Kind] = field(default_factory=dict)
+    served: float = 0.0
+    """Before the first refusal, and at calm rates."""
 
     @property
-    def level(self) -> float:
-        return min(max(share(self.broken), self._when_slow_at_most()), _MAX_NOISE)
+    def is_quiet(self) -> bool:
+        return all(kind.alarm < 0.5 for kind in self.kinds.values())
 
-    @property
-    def chance(self) -> float:
-        """The part of the noise that meets any page."""
-        return min(max(self._when_slow_at_most() - share(self.broken), 0.0), MAX_CHANCE)
+    def kind(self, name: str) -> Kind:
+        return self.kinds.get(name) or self.kinds.setdefault(name, Kind(name.endswith("+")))
 
-    @property
-    def is_exceeded(self) -> bool:
-        return self.evidence > math.log(_ODDS)
+    def is_likeliest(self, name: str) -> bool:
+        """To be the limit's."""
+        support = self.kind(name).support
+        return all(support >= kind.support for kind in self.kinds.values())
 
-    def served(self) -> None:
-        self.window = [self.window[0], self.window[1] + 1]
-        self.evidence = max(self.evidence + math.log(1 - EXCESS), 0.0)
+    def mean(self, kind: Kind) -> float:
+        return kind.when_calm / (kind.when_calm + self.served + _PRIOR_ANSWERS)
 
-    def refused(self, expected: float | None) -> None:
-        """`expected` is the share that needs no explaining. With None, any share is."""
-        self.window = [self.window[0] + 1, self.window[1] + 1]
-        if expected:
-            self.evidence += math.log(1 + EXCESS * (1 - expected) / expected)
+    def at_most(self, kind: Kind) -> float:
+        """Too low a noise costs cut after cut, and too high a one only some refusals. But a hold
+        costs so much that the first one counts.
+        """
+        doubt = math.sqrt(kind.when_calm) + _PRIOR_REFUSALS / (
+            50 if kind.has_hold else 2 if kind.is_limits else 1
+        )
+        answers = kind.when_calm + self.served + _PRIOR_ANSWERS
+        return min(self.mean(kind) + doubt / answers, MAX_NOISE)
 
-    def tried_again(self, *, is_broken: bool) -> None:
-        """One of the latest refused pages stands for them all."""
-        (refusals, tries), self.window = self.window, [0, 0]
-        self.broken = [self.broken[0] + refusals * is_broken, self.broken[1] + tries]
+    def was_served(self, sent_at: float) -> None:
+        self.served = min(self.served + (not self.kinds), _MEMORY)
+        # A page takes longer than a refusal, so it may come after those that were sent later.
+        for kind in (kind for kind in self.kinds.values() if sent_at > kind.since):
+            kind.evidence = max(kind.evidence + math.log(1 - _EXCESS), 0.0)
+            kind.excess = max(kind.excess + math.log((1 - _MOST) / (1 - MAX_NOISE)), 0.0)
+            if not kind.evidence:
+                kind.acquit()
 
-    def measured(self, sample: Count) -> None:
-        kept = min(_MEMORY / self.when_slow[1], 1.0)
-        self.when_slow = [old * kept + new for old, new in zip(self.when_slow, sample, strict=True)]
+    def was_refused(self, name: str, sent_at: float, in_flight: float = math.inf) -> None:
+        kind = self.kind(name)
+        level = self.at_most(kind)
+        kind.evidence += math.log(1 + _EXCESS * (1 - level) / level)
+        kind.excess += math.log(_MOST / MAX_NOISE)
+        kind.since, kind.crowd = min(kind.since, sent_at), min(kind.crowd, in_flight)
+        kind.in_cycle, kind.total = kind.in_cycle + 1, kind.total + 1
 
-    def forget_tests(self) -> None:
-        self.when_slow = Noise().when_slow
-
-    def _when_slow_at_most(self) -> float:
-        """Too low a noise costs cut after cut, and too high a one only some refusals."""
-        refusals, tries = self.when_slow
-        return (refusals + math.sqrt(refusals) / 2) / tries
+    def measure(self, served: int) -> None:
+        """The cycle so far has been calm."""
+        kept = min(_MEMORY / max(self.served + served, 1), 1.0)
+        self.served = self.served * kept + served
+        for kind in self.kinds.values():
+            # What seemed to be noise may have been the limit, at a rate that was not calm enough.
+            is_refuted = kind.support >= LIKELY and not kind.in_cycle
+            kind.when_calm = kind.when_calm * kept / (1 + is_refuted) + kind.in_cycle

@@ -69,11 +69,6 @@ class Scopes:
         is_new_part = place.part and len(self._parts.get(place.host, ())) < _MAX_PARTS
         return self.named(place.host + place.part) if is_new_part else self.of_site(place)
 
-    def may_share_limit(self, place: Place) -> bool:
-        """Whether hosts of its domain have been refused together, and may take its turns."""
-        wider = (self.limits.get(key) for key in self._wider(place, ""))
-        return any(limit.state.coverage.has_been_group for limit in wider if limit)
-
     def member_of(self, limit: Limit, place: Place) -> str:
         """What could leave a limit, of all that it covers."""
         if limit.key in self._members:
@@ -127,7 +122,7 @@ class Scopes:
             return
         if new := [part for part in coverage.left if key + part not in self.limits]:
             for part in new:
-                self.named(key + part)
+                self.named(key + part).controls.offer(key + part, limit.controls.of(key + part))
             self._changed([], [key])
         if back := [self.limits[key + p] for p in coverage.returned if key + p in self.limits]:
             self._end([each for each in back if not each.quota], [key])
@@ -145,9 +140,12 @@ class Scopes:
         self._groups.update(dict.fromkeys(hosts, key))
         self._members.setdefault(key, []).extend(hosts)
         ended = [self.limits[host] for host in hosts if host in self.limits]
-        past = [each for limit in ended for each in limit.state.recovered.items()]
         self._end(ended, hosts)
-        self.limits[key].tell(partial(_inherit, past=past), is_urgent=False)
+        group, past = self.limits[key], [limit.state.search for limit in ended]
+        burst = sum(search.first.pages for search in past)
+        pause = max((search.longest_pause for search in past), default=0.0)
+        take_over = partial(Controller.take_over, now=group.now(), burst=burst, pause=pause)
+        group.tell(take_over, is_urgent=False)
 
     def _end(self, limits: list[Limit], hosts: list[str]) -> None:
         for limit in limits:
@@ -178,13 +176,7 @@ def _troubled(state: Controller, name: str, now: float, seconds: float, is_group
     is_new = not state.coverage.members
     state.coverage.troubled(name, now, seconds, is_group=is_group)
     if is_new and state.coverage.members:
-        state.search.begin_slowly()
-
-
-def _inherit(state: Controller, past: list[tuple[str, list[int]]]) -> None:
-    """Or a new group would take the pages that its limit has already refused for broken."""
-    for status, (_, most) in past:
-        state.note_recovery(int(status), most)
+        state.search.guess()
 
 
 def _domain_of(host: str) -> str:

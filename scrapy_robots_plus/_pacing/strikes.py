@@ -8,30 +8,28 @@ from scrapy import Request
 
 from .controller import Controller
 
-_KEY = "_robots_plus_strikes"
+_KEY = "_robots_plus_refusals"
 _PRIORITY = "_robots_plus_priority"
 _FIRST = 1000
 
 
 def put_first(request: Request) -> None:
-    """For its next try only, which is then the probe."""
+    """For its next try only, which is then a test."""
     request.priority = request.meta.setdefault(_PRIORITY, request.priority - 1) + _FIRST
 
 
 class Strikes(NamedTuple):
     tries: int = 0
     """All of its refusals."""
-    status: int = 0
-    """The latest one's."""
-    has_held: bool = False
-    """Whether that one had a `Retry-After`."""
-    times: tuple[float, ...] = ()
-    """When those were sent that may be the page's own fault."""
+    own: tuple[tuple[float, str], ...] = ()
+    """Those that may be the page's own fault: when each was sent, and its kind."""
+    was_test: bool = False
+    """Whether it was put first, so that its last try came soon after the one before."""
 
     @classmethod
     def of(cls, request: Request) -> Strikes:
-        tries, status, has_held, *times = request.meta.get(_KEY) or [0, 0, False]
-        return cls(tries, status, has_held, tuple(times))
+        tries, *own = request.meta.get(_KEY) or [0]
+        return cls(tries, tuple(map(tuple, own)), _PRIORITY in request.meta)
 
     @classmethod
     def take(cls, request: Request) -> Strikes | None:
@@ -43,9 +41,9 @@ class Strikes(NamedTuple):
         request.priority = request.meta.pop(_PRIORITY, request.priority)
         return strikes
 
-    def standing(self, state: Controller) -> list[float]:
-        """A refusal by a closed host is not the page's."""
-        return [at for at in self.times if not state.was_closed_at(at)]
+    def standing(self, state: Controller, kind: str) -> list[float]:
+        """A broken page fails in one way, and a refusal by a closed host is not the page's."""
+        return [at for at, its in self.own if its == kind and not state.was_closed_at(at)]
 
-    def add(self, request: Request, status: int | None, has_held: bool, times: list[float]) -> None:
-        request.meta[_KEY] = [self.tries + 1, status or 0, has_held, *times]
+    def add(self, request: Request, strike: tuple[float, str] | None) -> None:
+        request.meta[_KEY] = [self.tries + 1, *self.own, *filter(None, [strike])]

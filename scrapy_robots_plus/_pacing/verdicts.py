@@ -11,10 +11,12 @@ from scrapy import Request
 from twisted.internet.defer import Deferred
 
 from .._policy.errors import Stopped
+from .._policy.outage import doubled
 from .._policy.retries import Retries
 from .._reporting.reporter import Reporter
-from .controller import MAX_STRIKES, Controller, Phase
-from .feedback import Attempt
+from .blame import MAX_TRIES
+from .controller import Controller, Phase
+from .feedback import Attempt, Refusal
 from .lane import PacingServices
 from .limit import POLL_SECONDS, Limit
 from .places import Place
@@ -25,7 +27,7 @@ _SPREAD_SECONDS = 2.0
 """The least between a page's first refusal and its last try."""
 _MAX_WAIT_FOR_PAGE = 15.0
 """For another page to show that the host is open. Then a control does."""
-_MAX_TRIES = 100
+_MAX_REFUSALS = 100
 """Of one page, whatever the cause."""
 
 
@@ -69,14 +71,14 @@ class Verdicts:
     async def _decide(self, request: Request, attempt: Attempt) -> bool:
         refusal, strikes = attempt.refusal, Strikes.of(request)
         assert refusal
-        place, status = refusal.place, refusal.status
-        if strikes.tries >= _MAX_TRIES:
+        place, status, kind = refusal.place, refusal.status, refusal.kind
+        if strikes.tries >= _MAX_REFUSALS:
             return False
         if refusal.is_routes:
             return True
         limit = self._limit_of(place)
         if refusal.is_stated:
-            return strikes.tries < MAX_STRIKES or limit.state.is_closed
+            return strikes.tries < MAX_TRIES or limit.state.is_closed
         state, own = limit.state, self._retries.tries(request, status)
         if state.phase is Phase.DOWN and state.is_block:
             if state.served:
@@ -84,30 +86,54 @@ class Verdicts:
             return False
         if state.phase is Phase.DOWN and not self._config.enforce:
             return strikes.tries < own
-        is_private = refusal.is_block and not state.has_blocked
-        needed = max(own, 2, state.tries_needed(status))
-        if self._scopes.may_share_limit(place):  # its own host being open then proves little
-            needed = max(needed, MAX_STRIKES)
-        if is_private:  # one page that gets it twice shows that the host has such pages
-            needed = max(own, 1 if state.has_private_pages else 2)
-        standing = strikes.standing(state)
+        standing, needed = strikes.standing(state, kind), self._tries_needed(state, refusal, own)
         if len(standing) < needed:
-            if attempt.has_paused or is_private:
-                put_first(request)
-            is_probe = attempt.has_paused and len(standing) == 1
-            if standing and len(standing) == needed - 1 and not is_probe:
-                left = min(standing[0] + _SPREAD_SECONDS - self._store.now(), _SPREAD_SECONDS)
-                if left > 0:
-                    await self._waits.sleep(left)
+            await self._time_next_try(request, attempt, state, standing, needed)
             return True
+        is_hasty = self._at_stake(place.host) > 1 or standing[-1] - standing[0] < _SPREAD_SECONDS
+        if attempt.strikes and attempt.strikes.was_test and is_hasty and not refusal.is_block:
+            return True  # its last try comes after the other pages, as in plain Scrapy
         if not limit.control:
             return standing[0] >= state.open_at
         state = await self._until_host_is_known(place, attempt.sent_at)
-        if state.has_passed_control:  # the test goes on, with this page
+        if state.phase is Phase.RETRYING:  # the test goes on, with this page
             put_first(request)
-        needed = max(needed, 1 if is_private else state.tries_needed(status))  # it may know more
-        is_unproven = state.has_passed_control or state.was_closed_at(attempt.sent_at)
-        return is_unproven or len(strikes.standing(state)) < needed
+            return True
+        # It may know more by now.
+        return len(strikes.standing(state, kind)) < self._tries_needed(state, refusal, own)
+
+    def _tries_needed(self, state: Controller, refusal: Refusal, scrapys: int) -> int:
+        blame = state.blame(refusal.kind)
+        is_private = refusal.is_block and blame.has_passed_control and not blame.is_mixed
+        return scrapys if is_private else state.tries_needed(refusal.kind, scrapys)
+
+    async def _time_next_try(
+        self,
+        request: Request,
+        attempt: Attempt,
+        state: Controller,
+        strikes: list[float],
+        needed: int,
+    ) -> None:
+        assert attempt.refusal
+        blame, wait = state.blame(attempt.refusal.kind), 0.0
+        if attempt.is_tested and state.phase is Phase.CHECKING:  # the control may settle it
+            state = await self._until_host_is_known(attempt.refusal.place, attempt.sent_at)
+            attempt.is_tested = state.phase is not Phase.OPEN
+        if attempt.is_tested or (attempt.refusal.is_block and blame and not blame.is_mixed):
+            put_first(request)
+        elif blame and blame.is_mixed and len(strikes) == 1:
+            # Only this try can show that the refusal was not the page's. At a fixed distance, it
+            # would fall into step with a limit.
+            put_first(request)
+            gap = max(state.search.gap, state.search.last_gap)
+            wait = min(strikes[0] * 1000 % 4 * gap, _MAX_WAIT_FOR_PAGE)
+        elif strikes and len(strikes) == needed - 1:
+            wait = min(strikes[0] + _SPREAD_SECONDS - self._store.now(), _SPREAD_SECONDS)
+        elif len(strikes) > 2:  # or the last few pages would use up their tries in a moment
+            wait = doubled(0.1, len(strikes) - 3, _SPREAD_SECONDS / 2)
+        if wait > 0:
+            await self._waits.sleep(wait)
 
     async def _until_host_is_known(self, place: Place, sent_at: float) -> Controller:
         deadline = self._store.now() + _MAX_WAIT_FOR_PAGE

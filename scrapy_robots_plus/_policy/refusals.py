@@ -14,6 +14,7 @@ MAX_AGE = 30 * 86400
 STATUSES = frozenset({403, 408, 420, 429, 430, 500, 502, 503, 504, 509, *range(520, 525), 529})
 """Each can mean "too fast" or "down", or be one page's own."""
 
+_CHALLENGES = frozenset({b"cf-mitigated", b"x-amzn-waf-action"})
 # By name, because each Scrapy and each HTTP client has classes of its own for these.
 _BROKEN_CONNECTION = re.compile(
     "Connection(Error|RefusedError|Lost|Done)|gaierror|DNSLookupError|NoRouteError|ResponseFailed"
@@ -27,12 +28,13 @@ _UNIX_SECONDS, _UNIX_MILLISECONDS = 1e9, 1e12
 
 def is_challenge(response: Response) -> bool:
     """A test for humans. That is a no to robots, and waiting does not end it."""
-    return b"cf-mitigated" in response.headers or b"x-amzn-waf-action" in response.headers
+    return not _CHALLENGES.isdisjoint(map(bytes.lower, response.headers))
 
 
 def is_from_cache(response: Response) -> bool:
     """A cache on the way has served it, so it says nothing of the server as it is now."""
-    return b"Age" in response.headers and bool((response.headers[b"Age"] or b"").strip(b"0 "))
+    has_age = b"age" in map(bytes.lower, response.headers)  # quicker than the headers' own test
+    return has_age and bool((response.headers[b"Age"] or b"").strip(b"0 "))
 
 
 def is_broken_connection(error: BaseException) -> bool:

@@ -133,8 +133,7 @@ def crawl(plan):
         time = seconds / (least + waits)
     else:
         unserved = min((hit.start for hit in hits if hit.answer == 200), default=seconds)
-        if plan.is_chain:  # plain Scrapy's ends at the first page that it loses
-            plain_seconds *= len(world.got) / max(len(plain.got), 1)
+        plain_seconds = max(plain_seconds, least)  # it is the quicker for the pages that it loses
         time = max(seconds - 10 - min(unserved, PATIENCE), 0) / (plain_seconds + waits)
     refusals = sum(hit.is_limited for hit in hits) / plan.pages
     controls = sum(hit.is_control for hit in hits)

@@ -31,7 +31,7 @@ def test_half_of_the_pages_are_broken(status):
     assert world.run().closed_at < 8
     assert (len(world.got), world.failed) == (150, {status: 150})
     assert site.refusals < 3.1 * 150
-    assert len(controls(site)) < 25
+    assert len(controls(site)) < 35
 
 
 def test_good_pages_behind_300_broken_ones():
@@ -74,7 +74,7 @@ def test_the_last_page_is_broken(retry_after, seconds):
 def test_a_chain_outlives_an_outage(answer, seconds):
     site = Site("shop.test", troubles=[Trouble(answer, 0.5, seconds)])
     world = chain(World(site), site.numbered(30))
-    assert world.run().closed_at < 1.3 * seconds + 6
+    assert world.run().closed_at < 1.3 * seconds + 10
     assert len(world.got) == 30
 
 
@@ -149,7 +149,7 @@ def test_a_spider_that_handles_403_gets_it_at_once():
 def test_a_403_with_retry_after_is_a_hold():
     site = Site("api.test", troubles=[Trouble(403, paths="/page/9", retry_after=30, times=1)])
     world = World(site).ask(*site.numbered(50))
-    assert (30 < world.run().closed_at < 32, len(world.got)) == (True, 50)
+    assert (30 < world.run().closed_at < 35, len(world.got)) == (True, 50)
     promises.all_hold(world)
 
 

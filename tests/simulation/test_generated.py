@@ -20,6 +20,21 @@ def test_a_site_with_no_limiter_is_not_made_worse(seed):
     assert outcome.time < 2
 
 
+@pytest.mark.parametrize("retry_after", [None, 1])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fifth_refused_by_chance_is_not_taken_for_a_limit(seed, retry_after):
+    parts = {"pages": 300, "chance": 0.2, "fault_status": 503, "fault_retry_after": retry_after}
+    outcome = crawl(plan_of(seed, is_limited=False)._replace(**{**QUIET, **parts}))
+    assert outcome.got == 300
+    assert outcome.time < 2
+
+
+def test_a_page_that_another_worker_was_served_makes_403s_a_block():
+    parts = {"limiter": "ban that renews", "rate": 0.6, "status": 403, "pages": 30}
+    outcome = crawl(quiet(workers=3, is_startproject=True, layout="many parts", **parts))
+    assert outcome.got == 30
+
+
 def quiet(**parts):
     plain = {"pages": 500, "latency": 0.03, "rate": 10, "status": 429, "has_retry_after": False}
     others = {"workers": 1, "limiter": "bucket", "shape": "host", "layout": "two parts"}
@@ -51,7 +66,7 @@ def test_a_limiter_costs_no_page_and_little_time(parts):
     outcome = crawl(quiet(**parts))
     assert outcome.got == outcome.healthy
     assert outcome.time < 1.5
-    assert outcome.refusals < 0.15 + 0.05 * outcome.plan.workers  # each begins at full speed
+    assert outcome.refusals < 0.1 + 0.1 * outcome.plan.workers  # each begins at full speed
 
 
 @pytest.mark.parametrize("seed", [51, 118])

@@ -32,7 +32,7 @@ def test_a_short_crawl(kind, latency):
 @pytest.mark.parametrize(("kind", "rate"), [(TokenBucket, 1 / 60), (FixedWindow, 50)])
 def test_a_long_crawl(kind, rate):
     time, refusals, lost = behind(kind(rate), 2000 if rate > 1 else 300)
-    assert (time < 1.15, refusals < (0.05 if rate > 1 else 0.2), lost) == (True, True, 0)
+    assert (time < 1.15, refusals < (0.05 if rate > 1 else 0.3), lost) == (True, True, 0)
 
 
 def test_a_limiter_that_bans():

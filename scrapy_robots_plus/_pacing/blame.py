@@ -1,0 +1,85 @@
+"""What the pages that were refused in one way have shown. It is pure.
+
+While the pages are *blamed*, such a refusal says nothing of our speed until its page is served.
+"""
+
+import math
+from dataclasses import dataclass
+
+from .noise import MAX_NOISE
+
+MAX_TRIES = 12
+"""Of one page, while its host is open."""
+_MAX_SCORE = 8
+_MIN_RUN, _MAX_RUN = 4, 32
+"""Refusals for each control. It doubles with each that is served."""
+_ALIKE = 0.7
+"""If retries are served this often, against first tries, the pages are not what is refused."""
+_UNLIKELY_LOSS = 0.01
+"""Pages are tried until the whole crawl would lose a healthy one with this probability."""
+_EXTRA_EFFORT = 0.6
+"""Where no limit is known, those tries add at most this part to plain Scrapy's requests."""
+_SHORT_CRAWL = 30
+"""Pages. A shorter crawl can afford as many tries."""
+
+
+@dataclass
+class Blame:
+    score: float = 0.0
+    """Above zero, the pages are blamed."""
+    run: int = 0
+    """The refusals since the last control."""
+    max_run: int = _MIN_RUN
+    in_cycle: int = 0
+    doubtful: int = 0
+    """The pages that have not been served since."""
+    recovered: int = 0
+    """The refusals of pages that were served later."""
+    most: int = 0
+    """The most of those that one page has had."""
+    has_limited: bool = False
+    """Whether such refusals have ever slowed the crawl for good reason."""
+
+    def __bool__(self) -> bool:
+        return self.score > 0
+
+    @property
+    def is_mixed(self) -> bool:
+        """Healthy pages are refused in this way too."""
+        return bool(self.recovered) or self.has_limited
+
+    @property
+    def has_passed_control(self) -> bool:
+        """Since the host was last closed."""
+        return self.max_run > _MIN_RUN
+
+    @property
+    def is_control_due(self) -> bool:
+        return self.run >= self.max_run
+
+    def control_passed(self) -> None:
+        self.run, self.max_run = 0, min(2 * self.max_run, _MAX_RUN)
+        self.add(1)
+
+    def host_was_closed(self, *, is_block: bool) -> None:
+        self.run, self.max_run = 0, _MIN_RUN
+        self.add(-_MAX_SCORE if is_block else -3)
+
+    def add(self, score: float) -> None:
+        self.score = min(max(self.score + score, 0.0), _MAX_SCORE)
+
+    def retried(self, *, is_served: bool, success: float) -> None:
+        """`success` is the share of first tries that are served."""
+        if self or self.has_passed_control:
+            self.add(_ALIKE * success - is_served)
+
+    def tries_needed(self, scrapys: int, served: int, *, is_limited: bool) -> int:
+        """How often a page must be refused by an open host before it is taken to be broken."""
+        share = self.recovered / (self.recovered + served + 10)
+        tries = math.log(_UNLIKELY_LOSS / max(served, 100), share) if share else 0.0
+        is_in_doubt = self.is_mixed and self.score < _MAX_SCORE / 2
+        tries = MAX_TRIES if is_in_doubt else max(math.ceil(tries), self.most + 2)
+        if not (is_limited or self.has_limited or share > MAX_NOISE):
+            for_each = scrapys + (served + _SHORT_CRAWL) / max(self.doubtful, 1)
+            tries = min(tries, scrapys + _EXTRA_EFFORT * for_each)
+        return max(min(int(tries), MAX_TRIES), scrapys, 2)
