@@ -73,9 +73,13 @@ class Blame:
         if self or self.has_passed_control:
             self.add(_ALIKE * success - is_served)
 
+    def share(self, served: int) -> float:
+        """Of the tries of healthy pages."""
+        return self.recovered / (self.recovered + served + 10)
+
     def tries_needed(self, scrapys: int, served: int, *, is_limited: bool) -> int:
         """How often a page must be refused by an open host before it is taken to be broken."""
-        share = self.recovered / (self.recovered + served + 10)
+        share = self.share(served)
         tries = math.log(_UNLIKELY_LOSS / max(served, 100), share) if share else 0.0
         is_in_doubt = self.is_mixed and self.score < _MAX_SCORE / 2
         tries = MAX_TRIES if is_in_doubt else max(math.ceil(tries), self.most + 2)

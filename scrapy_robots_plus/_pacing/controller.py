@@ -29,6 +29,7 @@ from typing import NamedTuple
 from .._policy.outage import MAX_PAUSE, rest_after
 from .blame import Blame
 from .coverage import Coverage
+from .noise import MAX_NOISE
 from .rate import RateSearch, Sign
 
 _MIN_PAUSE = 0.25
@@ -38,7 +39,7 @@ _BAN_SECONDS = 10.1
 """A ban commonly lasts 10 s, and each request in it starts it again."""
 _CONTROLS = 3
 """Those that show a host to be closed. Fewer may be refused by chance."""
-_MAX_REST = 3.0
+_MAX_REST = 10.0
 """Seconds. A limit that needs longer for one request is seen as a closure."""
 _SLOW_PROBE_SECONDS = 5.0
 """A page that takes longer may hang, and does not keep the others waiting."""
@@ -231,7 +232,8 @@ class Controller:
         is_current = answer.sent_at >= self.paused_until
         self.has_answered |= not answer.is_block
         if not answer.strikes and self.phase is Phase.OPEN:
-            self.success += ((not answer.kind) - self.success) / 16
+            recent = min(self.search.whole.pages + 2, 16)
+            self.success += ((not answer.kind) - self.success) / recent
         if not answer.kind:
             self._served(answer, is_probe=is_current and self.phase is not Phase.OPEN)
             return
@@ -282,10 +284,8 @@ class Controller:
             self._blame(self.kind)
             return False
         # A limit has let this one through after so long, and will let the page through too.
-        rest = min(
-            2 * took,
-            max(2 * search.rest, 0.0 if kind.is_limits and self.failed_controls else _MAX_REST),
-        )
+        is_known = kind.is_limits and self.failed_controls
+        rest = min(1.5 * took, max(2 * search.rest, 0.0 if is_known else _MAX_REST))
         self._pause(Phase.RETRYING, control.at, control.sent_at + rest - control.at)
         return True
 
@@ -451,7 +451,9 @@ class Controller:
     def _is_shown_closed(self) -> bool:
         blame = self.blame(self.kind)
         is_noisy = self.search.noise.kind(self.kind).when_calm >= 2
-        has_chance = is_noisy or bool(blame.recovered and not blame.has_limited)
+        has_chance = is_noisy or (
+            0 < blame.share(self.served) < MAX_NOISE and not blame.has_limited
+        )
         return self.failed_controls >= (1 if self.is_block else _CONTROLS + 2 * has_chance)
 
     def _pause(self, phase: Phase, now: float, seconds: float) -> None:
