@@ -49,6 +49,10 @@ class Blame:
         return bool(self.recovered) or self.has_limited
 
     @property
+    def is_in_doubt(self) -> bool:
+        return self.is_mixed and self.score < _MAX_SCORE / 2
+
+    @property
     def has_passed_control(self) -> bool:
         """Since the host was last closed."""
         return self.max_run > _MIN_RUN
@@ -81,8 +85,7 @@ class Blame:
         """How often a page must be refused by an open host before it is taken to be broken."""
         share = self.share(served)
         tries = math.log(_UNLIKELY_LOSS / max(served, 100), share) if share else 0.0
-        is_in_doubt = self.is_mixed and self.score < _MAX_SCORE / 2
-        tries = MAX_TRIES if is_in_doubt else max(math.ceil(tries), self.most + 2)
+        tries = MAX_TRIES if self.is_in_doubt else max(math.ceil(tries), self.most + 2)
         if not (is_limited or self.has_limited or share > MAX_NOISE):
             for_each = scrapys + (served + _SHORT_CRAWL) / max(self.doubtful, 1)
             tries = min(tries, scrapys + _EXTRA_EFFORT * for_each)

@@ -4,16 +4,16 @@ A refusal is caused by the page, an outage, our speed or chance, and its status 
 A *control* tells the page from the host: it asks again for a page that the host has served.
 `RateSearch` tells our speed from chance.
 
-    phase      what may go               if it is served          if it is refused
-    OPEN       pages, at the rate        OPEN                     RESTING or CHECKING, at an alarm
-    RESTING    the refused page          OPEN, with a cut         CHECKING
-    CHECKING   one control               RETRYING                 CLOSED
-    RETRYING   the refused page          OPEN, with a cut         OPEN, and the pages are blamed
-    CLOSED     one of each in turn       OPEN, with a cut         CLOSED; DOWN after the patience
-    DOWN       the same, rarely          the same                 DOWN
+    phase      what may go            if it is served        if it is refused
+    OPEN       pages, at the rate     OPEN                   RESTING, at an alarm
+    RESTING    the refused page       OPEN, with a cut       CHECKING
+    CHECKING   one control            RETRYING, or blame     CLOSED
+    RETRYING   the refused page       OPEN, with a cut       OPEN, and the pages are blamed
+    CLOSED     one of each in turn    OPEN, with a cut       CLOSED; DOWN after the patience
+    DOWN       the same, rarely       the same               DOWN
 
-While the pages are blamed, a run of refusals only has a control sent among them. A bare 403 starts
-so, since it may be a private page.
+While the pages are blamed, their refusals cause no pause, and only have a control sent among them.
+A bare 403 starts so, since it may be a private page.
 """
 
 from __future__ import annotations
@@ -38,7 +38,7 @@ _PAUSE_GROWTH = 0.25
 _BAN_SECONDS = 10.1
 """A ban commonly lasts 10 s, and each request in it starts it again."""
 _CONTROLS = 3
-"""Those that show a host to be closed. Fewer may be refused by chance."""
+"""Those that show a host to be closed. Two more do, where chance is known to refuse some."""
 _MAX_REST = 10.0
 """Seconds. A limit that needs longer for one request is seen as a closure."""
 _SLOW_PROBE_SECONDS = 5.0
@@ -168,7 +168,8 @@ class Controller:
 
     def shows_page_at_fault(self, kind: str, refused_at: float) -> bool:
         """Whether a page that was refused then, and now again, fails while the host is open."""
-        return refused_at < self.open_at and bool(self.blame(kind))
+        blame = self.blame(kind)
+        return refused_at < self.open_at and bool(blame) and not blame.is_in_doubt
 
     def wait(self, now: float, in_flight: int) -> float:
         """Seconds until the next turn. Infinite until an answer comes."""
@@ -247,14 +248,13 @@ class Controller:
 
     def _served(self, answer: Answer, *, is_probe: bool) -> None:
         search, was_open_at, was_closed = self.search, self.open_at, self.is_closed
-        self.open_at, self.served = (
-            max(was_open_at, answer.sent_at),
-            self.served + (not answer.is_control),
-        )
+        self.open_at = max(was_open_at, answer.sent_at)
+        self.served += not answer.is_control
         self._recovered(answer)
         if is_probe:
             if answer.is_control and self._needs_retry(answer, was_open_at):
                 return
+            # A refused page that is now served says as much as one more control.
             self.failed_controls += bool(self.failed_controls and answer.strikes)
             self._reopen(answer, had_served=was_open_at > -math.inf)
         was_limited = search.is_limited
@@ -278,9 +278,8 @@ class Controller:
         search, kind = self.search, self.search.noise.kind(self.kind)
         took = control.sent_at - max(was_open_at, self.since - search.rest)
         # A limit would hardly have served it so soon after a refusal, and keeps its word.
-        if not self.failed_controls and (
-            kind.has_hold or control.sent_at - self.paused_at < took / 8
-        ):
+        is_at_once = control.sent_at - self.paused_at < took / 8
+        if not self.failed_controls and (is_at_once or kind.has_hold):
             self._blame(self.kind)
             return False
         # A limit has let this one through after so long, and will let the page through too.
@@ -387,11 +386,8 @@ class Controller:
             self._pause(Phase.DOWN, answer.at, rest_after(elapsed))
             self.paused_until = answer.at  # for the pages that are let through
         elif answer.is_block:
-            pause = (
-                max(_BAN_SECONDS, elapsed)
-                if self.failed_probes or self.last_closure > _BAN_SECONDS
-                else 1
-            )
+            may_be_ban = self.failed_probes or self.last_closure > _BAN_SECONDS
+            pause = max(_BAN_SECONDS, elapsed) if may_be_ban else 1
             is_brief = answer.patience < _BAN_SECONDS
             self._pause(Phase.CLOSED, answer.at, min(pause, left) if is_brief else pause)
         else:
@@ -450,10 +446,8 @@ class Controller:
 
     def _is_shown_closed(self) -> bool:
         blame = self.blame(self.kind)
-        is_noisy = self.search.noise.kind(self.kind).when_calm >= 2
-        has_chance = is_noisy or (
-            0 < blame.share(self.served) < MAX_NOISE and not blame.has_limited
-        )
+        has_chance = 0 < blame.share(self.served) < MAX_NOISE and not blame.has_limited
+        has_chance |= self.search.noise.kind(self.kind).is_noisy
         return self.failed_controls >= (1 if self.is_block else _CONTROLS + 2 * has_chance)
 
     def _pause(self, phase: Phase, now: float, seconds: float) -> None:

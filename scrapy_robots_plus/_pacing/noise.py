@@ -50,6 +50,10 @@ class Kind:
         return self.support >= _SURE
 
     @property
+    def is_noisy(self) -> bool:
+        return self.when_calm >= 2
+
+    @property
     def alarm(self) -> float:
         """From 1, the evidence is enough."""
         return self.evidence / math.log(_ODDS * self._doubt**2)

@@ -17,20 +17,20 @@ the noise. If the refusals go on there, the cut is undone.
 import math
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any
 
 from .noise import LIKELY, Kind, Noise
+from .span import Span
+from .trial import CALM, Trial
 
 _MARGIN = 0.98
 """The part of a carried rate at which the crawl goes on."""
-_CALM = 0.8
-"""The part of it at which the limit surely refuses nothing."""
 _MIN_STEP, _MAX_STEP = 1.03, 2.0
 """The factors by which a stage that passes raises the rate."""
 _MAX_CUT = 4.0
 """The factor by which one cut may lower it."""
-_MIN_STAGE, _MIN_TRIAL, _MAX_TRIAL = 6, 20, 100
-"""Pages. A trial lasts until three refusals would have come, if speed had no part in them."""
+_MIN_STAGE, _MAX_STAGE = 6, 100
+"""Pages. A stage is longer than the second only for a long window, or a dear refusal."""
 _MIN_COST = 2.0
 """Pages. What a refusal counts as when it has cost no time."""
 _MIN_FIRST_RATE = 4.0
@@ -54,43 +54,13 @@ class Sign(IntEnum):
 
 
 @dataclass
-class Span:
-    """Some requests in a row."""
-
-    pages: float = 0.0
-    served: int = 0
-    seconds: float = 0.0
-    busy: float = 0.0
-    """The sum of the response times of those that were served."""
-
-    @property
-    def speed(self) -> float:
-        return self.pages / max(self.seconds, 0.001)
-
-    @property
-    def response_time(self) -> float:
-        return self.busy / max(self.served, 1)
-
-
-class _Trial(NamedTuple):
-    kind: str
-    share: float
-    """Its refusals for each served page, before the trial."""
-    success: float
-    """The share of requests that were served just before it."""
-    carried: float
-    earlier_rate: float
-    earlier_width: int
-
-
-@dataclass
 class RateSearch:
     rate: float = 0.0
     """Requests a second, or 0 for no limit."""
     width: int = 0
     """Requests in flight, where that is the limit in place of a rate."""
     noise: Noise = field(default_factory=Noise)
-    trial: _Trial | None = None
+    trial: Trial | None = None
     whole: Span = field(default_factory=Span)
     cycle: Span = field(default_factory=Span)
     stage: Span = field(default_factory=Span)
@@ -120,7 +90,7 @@ class RateSearch:
     def load(cls, state: dict[str, Any]) -> "RateSearch":
         noise, trial = state["noise"], state["trial"]
         kinds = {name: Kind(**kind) for name, kind in noise["kinds"].items()}
-        state.update(noise=Noise(kinds, noise["served"]), trial=trial and _Trial(*trial))
+        state.update(noise=Noise(kinds, noise["served"]), trial=trial and Trial(*trial))
         spans = "whole", "cycle", "stage", "passed", "first"
         return cls(**{**state, **{name: Span(**state[name]) for name in spans}})
 
@@ -149,8 +119,8 @@ class RateSearch:
 
     def is_exceeded(self, name: str) -> bool:
         kind = self.noise.kind(name)
-        if self.trial and self.trial.kind == name:  # more than any noise
-            return kind.in_cycle > self.progress / 3 + 4.5
+        if self.trial and self.trial.kind == name:
+            return self.trial.is_too_fast(kind, self.progress)
         return kind.alarm >= 1 or kind.is_overdue or kind.is_beyond_chance
 
     # How it begins.
@@ -200,7 +170,7 @@ class RateSearch:
         """The host is open. Pages that are known to be broken have `passed` the limit too."""
         self.progress += passed
         if self.trial:
-            if self.progress >= self._trial_length(self.trial):
+            if self.progress >= self.trial.length(self.noise.kind(self.trial.kind), self.rate):
                 self._end_trial(self.trial)
         elif self.is_limited and self.progress >= self._stage_length() and self.noise.is_quiet:
             self._climb()
@@ -221,14 +191,12 @@ class RateSearch:
         """The limit has `refused` so many of the cycle's requests, with that kind of refusal."""
         kind, pause = self.noise.kind(name), max(sent_at - self.last_sent_at, 0.001)
         usual = max(self.longest_pause, self.gap, 0.6)
-        self.longest_pause, self.cycle.pages = (
-            max(self.longest_pause, pause),
-            max(self.cycle.pages - refused, 1.0),
-        )
+        self.longest_pause = max(self.longest_pause, pause)
+        self.cycle.pages = max(self.cycle.pages - refused, 1.0)
         if not self.is_limited:
             self.first = self.cycle
         if self.is_limited and sign is Sign.CLOSURE and pause > _MAX_CUT * usual:
-            self.rate *= 1 if self.trial else _CALM  # more likely an outage
+            self.rate *= 1 if self.trial else CALM  # more likely an outage
             self.trial = None
         else:
             self._lower(name, pause, sign)
@@ -238,49 +206,51 @@ class RateSearch:
         self.last_sent_at = sent_at
 
     def _lower(self, name: str, pause: float, sign: Sign) -> None:
-        kind, cycle = self.noise.kind(name), self.cycle
+        kind = self.noise.kind(name)
         self.whole.seconds += pause
         speed = self.speed if self.speed < math.inf else self.rate or 1 / (self.last_gap or 0.001)
         top = min(_MAX_STEP * speed, self.rate) or speed
-        if self.rate and not self.passed.pages:  # the burst may be larger than it seemed
-            self.first.pages += min(self._burst, _MIN_STAGE)
-        carried = min(self._carried(kind, pause, sign), top)
-        least = min(min(speed, top) / 1.6, _MIN_FIRST_RATE)
-        if not self.rate:  # the burst is taken for one second's allowance
+        if self.rate:
+            if not self.passed.pages:  # the burst may be larger than it seemed
+                self.first.pages += min(self._burst, _MIN_STAGE)
+            carried = min(self._carried(kind, pause, sign), top)
+        else:  # the burst is taken for one second's allowance
             carried = self.tested_rate or self.first.pages / (self.first.seconds + 1)
-        elif sign or kind.is_limits:
-            least = min(speed, top) / _MAX_CUT * (cycle.pages > 2 or not kind.is_limits)
-        elif kind.has_hold:  # then the speed is not what the crawl gets
-            least = min(top * _CALM, self.whole.served / self.whole.seconds)
-        is_expected = (
-            self.noise.is_likeliest(name) and kind.support >= LIKELY and not kind.is_overdue
-        )
-        is_expected &= carried >= self.tested_rate * _CALM
-        is_tested, self.trial = bool(self.trial and self.trial.kind == name), None
-        if not (sign or is_expected or is_tested):
+        least = self._least(kind, sign, min(speed, top), top)
+        is_known = kind.support >= LIKELY and self.noise.is_likeliest(name)
+        is_expected = is_known and not kind.is_overdue and carried >= self.tested_rate * CALM
+        if not (sign or is_expected or (self.trial and self.trial.kind == name)):
             share = kind.total / max(self.whole.served, 1)
             success = (self.stage.served + 2) / (self.stage.pages + 2)
-            self.trial = _Trial(name, share, success, max(carried, least), top, self.width)
-            self.rate, self.width = (
-                max(self.trial.carried * (_CALM if self.rate else 0.5), least * _CALM),
-                0,
-            )
+            self.trial = Trial(name, share, success, max(carried, least), top, self.width)
+            calm = CALM if self.rate else 0.5  # since a first guess is rough
+            self.rate, self.width = max(self.trial.carried * calm, least * CALM), 0
             return
         if sign:
             kind.support, kind.when_calm = max(kind.support, 0), kind.when_calm / 2
         kind.add_support(LIKELY + (sign is Sign.BAN) if sign else 1)
-        is_known = bool(self.rate) and carried >= least
+        is_measured = bool(self.rate) and carried >= least
+        if sign or self.trial or carried > self.tested_rate:
+            self.tested_rate = carried if is_measured else 0.0
+        self.trial, rate = None, max(carried, least)
         self.width = self._width(kind) if sign < Sign.CLOSURE else 0
-        rate = self.width / cycle.response_time if self.width else max(carried, least)
-        if kind.is_limits:
-            lost = min(rate * (cycle.seconds + pause) - cycle.pages, rate * pause)
-            lost *= is_known or sign is Sign.BAN
-            if self.width:  # each try for more that fails makes the next one wait longer
-                lost = min(2 * self.cost, _MAX_TRIAL / 2)
-            self.cost, self.ceiling = max(lost, _MIN_COST), max(top, rate)
-        if sign or is_tested or carried > self.tested_rate:
-            self.tested_rate = carried if is_known else 0.0
+        if kind.is_limits and self.width:  # each try for more that fails makes the next wait longer
+            self.cost = min(2 * self.cost, _MAX_STAGE / 2)
+            self.ceiling = max(top, self.width / (self.whole.response_time or math.inf))
+        elif kind.is_limits:
+            lost = min(rate * (self.cycle.seconds + pause) - self.cycle.pages, rate * pause)
+            self.cost = max(lost * (is_measured or sign is Sign.BAN), _MIN_COST)
+            self.ceiling = max(top, rate)
         self.rate = 0.0 if self.width else rate * _MARGIN
+
+    def _least(self, kind: Kind, sign: Sign, speed: float, top: float) -> float:
+        """A short cycle can be unlucky, so one cut goes only so far."""
+        if self.rate and (sign or kind.is_limits):
+            is_shut_out = kind.is_limits and self.cycle.pages <= 2
+            return 0.0 if is_shut_out else speed / _MAX_CUT
+        if self.rate and kind.has_hold:  # then the speed is not what the crawl gets
+            return min(top * CALM, self.whole.served / self.whole.seconds)
+        return min(speed * CALM**2, _MIN_FIRST_RATE)
 
     def _carried(self, kind: Kind, pause: float, sign: Sign) -> float:
         cycle, passed, burst = self.cycle, self.passed, self._burst
@@ -296,42 +266,24 @@ class RateSearch:
 
     def _width(self, kind: Kind) -> int:
         """Above zero if the host has refused only requests beyond those that it serves at once."""
-        span = self.stage if self.stage.served else self.cycle
         if self.width:  # that has not helped, but a lower one may have
-            self.least_width = (
-                self.least_width if self.width / 2 <= self.least_width < self.width else math.inf
-            )
-            return int(self.least_width) if self.least_width < math.inf else 0
-        if not span.busy or kind.crowd == math.inf:
+            if self.width / 2 <= self.least_width < self.width:
+                return int(self.least_width)
+            self.least_width = math.inf
             return 0
-        # By Little's law. Our own delays add up to a quarter.
-        at_once = math.ceil(span.busy / (span.seconds + span.response_time) - 0.25)
+        at_once = (self.stage if self.stage.served else self.cycle).at_once
+        if at_once < 1 or kind.crowd == math.inf:
+            return 0
         width = int(kind.crowd - 1 if self.rate else at_once)
-        return width if at_once > 0 and max(at_once, self.least_width) <= width < kind.crowd else 0
+        return width if max(at_once, self.least_width) <= width < kind.crowd else 0
 
-    # A trial.
-
-    def _trial_length(self, trial: _Trial) -> float:
+    def _end_trial(self, trial: Trial) -> None:
         kind = self.noise.kind(trial.kind)
-        if kind.in_cycle > 1 or kind.when_calm >= 2:  # there is noise, and it is being measured
-            return _MIN_TRIAL
-        length = min(max(3 / max(trial.share, 0.001), _MIN_TRIAL), _MAX_TRIAL)
-        is_dear = not kind.is_limits and self.rate < trial.earlier_rate * _CALM**2
-        return min(length, max(3 * self.rate, 2 * _MIN_STAGE)) if is_dear else length
-
-    def _end_trial(self, trial: _Trial) -> None:
-        kind = self.noise.kind(trial.kind)
-        expected = self.cycle.served * trial.share
-        if self.cycle.served > 2 * trial.success * self.cycle.pages:  # whatever noise is left
-            kind.support = max(kind.support, 0)
-            kind.add_support(LIKELY)
-        else:
-            kind.add_support(min(expected * LIKELY / 3, LIKELY))
-            kind.add_support(-1.5 * kind.in_cycle)
+        has_helped = trial.has_helped(kind, self.cycle)
         self.noise.measure(self.cycle.served)
         kind.acquit()
-        if kind.support >= LIKELY - 0.1:
-            kind.support, self.rate = max(kind.support, LIKELY), trial.carried * _MARGIN
+        if has_helped:
+            self.rate = trial.carried * _MARGIN
             self.ceiling = trial.earlier_rate if kind.is_limits else self.ceiling
         elif trial.earlier_width:
             self.rate, self.width = 0.0, trial.earlier_width
@@ -354,7 +306,7 @@ class RateSearch:
     def _stage_length(self) -> float:
         window = 1.2 * min(self._burst, self.rate * self.longest_pause)  # may take this many
         in_flight = self.rate * self.cycle.response_time + self.width
-        least = max(window, _MIN_STAGE) + min(in_flight, _MAX_TRIAL)
+        least = max(window, _MIN_STAGE) + min(in_flight, _MAX_STAGE)
         return max(self.cost / (self._step() - 1), least)
 
     def _climb(self) -> None:
@@ -372,7 +324,7 @@ class RateSearch:
             self.rate, self.width = stage.speed * min(step, 1 + 0.5 / self.width), 0
         elif self.rate < _MAX_CUT * stage.speed:
             self.rate *= step
-        elif cycle.pages > _MAX_CUT * min(self.first.pages, _MAX_TRIAL):  # it holds nothing back
+        elif cycle.pages > _MAX_CUT * min(self.first.pages, _MAX_STAGE):  # it holds nothing back
             self._lift()
             return
         stage.pages *= max(1 - refused / max(cycle.pages, 1), 0.0)

@@ -1,0 +1,47 @@
+"""Going slowly for a while, to see whether our speed has any part in a kind of refusal."""
+
+from typing import NamedTuple
+
+from .noise import LIKELY, Kind
+from .span import Span
+
+CALM = 0.8
+"""The part of a carried rate at which a limit surely refuses nothing."""
+_EXPECTED = 3
+"""A trial lasts until so many refusals would have come, if speed had no part in them."""
+_MIN_PAGES, _MAX_PAGES = 20, 100
+_BRIEF_SECONDS, _BRIEF_PAGES = 3, 12
+"""For one that slows a crawl by much, where no limit is known."""
+
+
+class Trial(NamedTuple):
+    kind: str
+    share: float
+    """Its refusals for each served page, before the trial."""
+    success: float
+    """The share of requests that were served just before it."""
+    carried: float
+    earlier_rate: float
+    earlier_width: int
+
+    def length(self, kind: Kind, rate: float) -> float:
+        if kind.in_cycle > 1 or kind.is_noisy:
+            return _MIN_PAGES
+        pages = min(max(_EXPECTED / max(self.share, 0.001), _MIN_PAGES), _MAX_PAGES)
+        is_dear = not kind.is_limits and rate < self.earlier_rate * CALM**2
+        return min(pages, max(_BRIEF_SECONDS * rate, _BRIEF_PAGES)) if is_dear else pages
+
+    def is_too_fast(self, kind: Kind, pages: int) -> bool:
+        """More has been refused among so many pages than any noise would explain."""
+        return kind.in_cycle > pages / 3 + 4.5
+
+    def has_helped(self, kind: Kind, span: Span) -> bool:
+        """Weighs the result into the kind's support."""
+        if span.served > 2 * self.success * span.pages:  # whatever noise is left
+            kind.support = max(kind.support, 0)
+            kind.add_support(LIKELY)
+        else:
+            # A little less than was expected is enough, since a trial ends on a whole page.
+            kind.add_support(LIKELY * min(1.05 * span.served * self.share / _EXPECTED, 1))
+            kind.add_support(-1.5 * kind.in_cycle)
+        return kind.support >= LIKELY

@@ -1,0 +1,40 @@
+"""The pure controller, on answers in any order."""
+
+import math
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from scrapy_robots_plus._pacing.controller import Answer, Controller
+
+KINDS = ["429", "429+", "500", "403"]
+RUNS = st.tuples(
+    st.sampled_from(["", "", "", *KINDS]),
+    st.integers(1, 30),
+    st.sampled_from([0, 0.001, 0.1, 2, 700]),
+    st.sampled_from([0, 0.02, 3]),
+    st.lists(st.sampled_from(KINDS), max_size=2),
+    st.integers(1, 8),
+)
+
+
+def answers(state, runs):
+    now = 0.0
+    for kind, count, gap, latency, strikes, in_flight in runs:
+        for _ in range(count):
+            now = max(now + gap, state.next_at)
+            earlier = [(now - 1, each) for each in strikes]
+            is_control = state.wants_control or state.is_control_due
+            refusal = kind, in_flight, kind, kind == "403", False, kind.endswith("+"), 600
+            yield Answer(now, now + latency, is_control, earlier, "", *refusal)
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(st.lists(RUNS, max_size=30))
+def test_a_turn_always_comes_and_the_state_survives_the_store(runs):
+    state = Controller()
+    for answer in answers(state, runs):
+        state.record(answer)
+        assert state.wait(answer.at, 0) < 601
+        assert state.search.rate == 0 or 1 / 200 < state.search.rate < math.inf
+    assert Controller.loads(state.dumps()) == state
