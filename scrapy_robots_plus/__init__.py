@@ -7,9 +7,9 @@ from . import signals
 
 if TYPE_CHECKING:
     from ._addon import Addon
+    from ._answers.errors import RobotsForbidden, RobotsUnreachable
     from ._middleware import RobotsPlusMiddleware, rules_for
     from ._pages import PageRulesMiddleware, page_rules
-    from ._policy.errors import RobotsForbidden, RobotsUnreachable
     from ._robotstxt.page import PageRules
     from ._robotstxt.parser import Decision, RobotsPlusParser
 
@@ -30,7 +30,7 @@ __all__ = [
 # Every `scrapy` command imports this package for its entry point, so names load on first use.
 _MODULES = (
     "._robotstxt.parser",
-    "._policy.errors",
+    "._answers.errors",
     "._robotstxt.page",
     "._pages",
     "._middleware",

@@ -3,7 +3,7 @@
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
-from ._policy.components import entries_for
+from ._settings.components import entries_for
 
 _BUILT_IN = "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware"
 _OURS = "scrapy_robots_plus.RobotsPlusMiddleware"

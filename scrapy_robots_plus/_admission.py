@@ -12,16 +12,15 @@ from typing import TypeVar
 from scrapy import Request
 from scrapy.http import Response
 
+from ._answers.errors import Drop, RobotsUnreachable, Stopped, TurnedBack
 from ._checks.checker import Checker
 from ._checks.robots import Verdict, own_agent
 from ._files.routes import led_to
 from ._pacing.lane import PacingServices
 from ._pacing.pacer import Pacer
-from ._policy.errors import Refusal, RobotsUnreachable, Stopped, TurnedBack
-from ._policy.gateways import note_replacement, note_rewrite, target_url
-from ._policy.origin import Origin, origin_of
-from ._policy.queue import Queue
-from ._policy.requests import (
+from ._reporting.reporter import Reporter
+from ._requests.gateways import note_replacement, note_rewrite, target_url
+from ._requests.kinds import (
     CONTROL,
     FIXED_AGENT,
     ROBOTS_FETCH,
@@ -29,10 +28,11 @@ from ._policy.requests import (
     is_own,
     is_robots_txt,
 )
-from ._policy.waits import MustWait
-from ._reporting.reporter import Reporter
+from ._requests.origin import Origin, origin_of
+from ._requests.queue import Queue
 from ._scrapy.httpcache import HttpCache, note_cache_miss
 from ._scrapy.requests import will_sleep
+from ._time.waits import MustWait
 from ._waiting.repeats import Repeats
 
 T = TypeVar("T")
@@ -81,7 +81,7 @@ class Admission:
 
     async def last_check(self, request: Request, ticket: Ticket) -> Verdict:
         """The agent, the file or the host's clock may have changed since `admit`. Raises a
-        `Refusal` or `TurnedBack`.
+        `Drop` or `TurnedBack`.
         """
         try:
             return self._check_again(request, ticket)
@@ -106,21 +106,21 @@ class Admission:
         with self._scheduler.set_aside(request):
             try:
                 verdict = await self.admit_here(request, origin)
-            except Refusal as refusal:
-                if refusal.obstacle and self._scheduler.is_scheduled(request):
+            except Drop as drop:
+                if drop.obstacle and self._scheduler.is_scheduled(request):
                     raise TurnedBack from None  # to be kept, or given up, as any other is
-                if not isinstance(refusal, Stopped):
-                    self.note(request, refusal)
+                if not isinstance(drop, Stopped):
+                    self.note(request, drop)
                 raise
         self.tickets[request] = Ticket(url, origin, verdict)
 
     async def admit_here(self, request: Request, origin: Origin) -> Verdict:
-        """For a request that cannot be queued. Raises a `Refusal`, which the caller reports."""
+        """For a request that cannot be queued. Raises a `Drop`, which the caller reports."""
         verdict = await self._checker.verdict(request, origin)
-        if verdict.refusal:
+        if verdict.drop:
             if self._config.enforce:
-                raise verdict.refusal
-            self.note(request, verdict.refusal)
+                raise verdict.drop
+            self.note(request, verdict.drop)
         await self.take_turn(request, origin, verdict)
         return verdict
 
@@ -131,7 +131,7 @@ class Admission:
         await self._waits.until(lambda _: self._pacer.admit(request, origin), None, pass_on)
 
     async def check_followed(self, request: Request, url: str) -> None:
-        """A browser or a service has gone on to `url` by itself. Raises a `Refusal`."""
+        """A browser or a service has gone on to `url` by itself. Raises a `Drop`."""
         if not ((first := checked_origin(request)) and (origin := origin_of(url))):
             return
         followed = led_to(request, url)
@@ -139,11 +139,11 @@ class Admission:
             verdict = await self._checker.verdict(followed, origin)
         ticket = self.tickets.setdefault(request, Ticket(target_url(request), first, None))
         ticket.sent_under, ticket.redirected_to = verdict, url
-        if refusal := verdict.refusal:
-            self.note(followed, refusal)
+        if drop := verdict.drop:
+            self.note(followed, drop)
             if self._config.enforce:
                 self._reporter.withheld()
-                raise refusal
+                raise drop
 
     def take_back(self, request: Request, error: Exception) -> Request | None:
         """Returns the request if it is to start again."""
@@ -156,9 +156,9 @@ class Admission:
                 return request
         return None
 
-    def postpone(self, request: Request, refusal: Refusal) -> bool:
+    def postpone(self, request: Request, drop: Drop) -> bool:
         """Whether the refusal is only "not now", and the request is now kept for later."""
-        obstacle = refusal.obstacle
+        obstacle = drop.obstacle
         if not (obstacle and self._scheduler.postpone(request, obstacle)):
             return False
         self._reporter.postponed(request, obstacle)
@@ -180,9 +180,9 @@ class Admission:
             # Splash exempts what it rewrites, which was meant for the gateway's own robots.txt.
             result.meta["dont_obey_robotstxt"] = not (ticket or checked_origin(request))
 
-    def note(self, request: Request, refusal: Refusal) -> None:
+    def note(self, request: Request, drop: Drop) -> None:
         if not is_own(request):  # our own requests are not the spider's losses
-            self._reporter.refused(request, refusal)
+            self._reporter.refused(request, drop)
 
     def enforces(self, request: Request) -> bool:
         return self._config.enforce or is_own(request)
@@ -209,9 +209,9 @@ class Admission:
         self, request: Request, origin: Origin, waited_in: Queue | None
     ) -> Request | Response | None:
         verdict = self._checker.verdict_now(request, origin, bool(waited_in))
-        refusal = verdict.refusal
-        if refusal and self.enforces(request):
-            return self._refuse(request, origin, refusal, waited_in)
+        drop = verdict.drop
+        if drop and self.enforces(request):
+            return self._refuse(request, origin, drop, waited_in)
         if verdict.rules and is_robots_txt(request) and _takes_a_copy(request):
             return verdict.rules.file.response(request.url)
         self._pacer.learn(origin, verdict.version, verdict.pace)
@@ -220,10 +220,10 @@ class Admission:
                 self._pacer.left_downloader(request)
             else:
                 self._pacer.admit(request, origin)
-        except Refusal as not_now:
+        except Drop as not_now:
             return self._refuse(request, origin, not_now, waited_in)
         if not self._config.enforce and (
-            unenforced := refusal or self._pacer.too_slow(request, origin)
+            unenforced := drop or self._pacer.too_slow(request, origin)
         ):
             self.note(request, unenforced)
         self.tickets[request] = Ticket(target_url(request), origin, verdict)
@@ -237,10 +237,10 @@ class Admission:
             note_cache_miss(request)
             raise TurnedBack
         if changed := self._checker.changed_verdict(request, origin, verdict):
-            if changed.refusal and not verdict.refusal:
-                self.note(request, changed.refusal)
-            if changed.refusal and self.enforces(request):
-                raise changed.refusal
+            if changed.drop and not verdict.drop:
+                self.note(request, changed.drop)
+            if changed.drop and self.enforces(request):
+                raise changed.drop
             ticket.verdict = verdict = changed
             self._pacer.learn(origin, verdict.version, verdict.pace)
         self._pacer.admit_again(request, origin)
@@ -250,17 +250,17 @@ class Admission:
         return verdict
 
     def _refuse(
-        self, request: Request, origin: Origin, refusal: Refusal, waited_in: Queue | None
+        self, request: Request, origin: Origin, drop: Drop, waited_in: Queue | None
     ) -> Request | None:
         """Only a site's "no" is raised at once. For anything else, a way round is tried first."""
-        if not is_own(request) and (refusal.obstacle or isinstance(refusal, RobotsUnreachable)):
+        if not is_own(request) and (drop.obstacle or isinstance(drop, RobotsUnreachable)):
             if self._lets_cache_answer(request, origin):
                 return None
-            if self.postpone(request, refusal):
+            if self.postpone(request, drop):
                 return request
             self._repeats.failing(request, origin, waited_in or self._scheduler.queue_of(request))
-        self.note(request, refusal)
-        raise refusal
+        self.note(request, drop)
+        raise drop
 
     def _lets_cache_answer(self, request: Request, origin: Origin) -> bool:
         if not (self._cache and self._cache.will_answer(request)):

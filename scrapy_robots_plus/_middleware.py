@@ -11,15 +11,15 @@ from scrapy.utils.asyncio import call_later, is_asyncio_available
 from twisted.internet.defer import Deferred
 
 from ._checks.checker import Checker
-from ._policy.components import is_enabled
-from ._policy.config import Config, SettingError
-from ._policy.gateways import TARGET
-from ._policy.origin import origin_of
-from ._policy.requests import checked_origin
+from ._requests.gateways import TARGET
+from ._requests.kinds import checked_origin
+from ._requests.origin import origin_of
 from ._robotstxt.parser import RobotsPlusParser
 from ._robotstxt.printable import printable
 from ._runtime import Runtime, hand_back_stored_requests
 from ._scrapy.clock import ScrapyClock
+from ._settings.components import is_enabled
+from ._settings.config import Config, SettingError
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler

@@ -14,11 +14,11 @@ from ._checks.body_files import readable
 from ._checks.responses import rules_of
 from ._checks.sitemaps import is_sitemap
 from ._middleware import runtime_of
-from ._policy.config import Config
-from ._policy.gateways import page_url, target_url
-from ._policy.requests import FIXED_AGENT, checked_origin
+from ._requests.gateways import page_url, target_url
+from ._requests.kinds import FIXED_AGENT, checked_origin
 from ._robotstxt.page import PageRules
 from ._scrapy.requests import user_agent_header
+from ._settings.config import Config
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler

@@ -11,6 +11,7 @@ from scrapy import Spider, signals
 from scrapy.exceptions import CloseSpider
 
 from ._admission import Admission
+from ._answers.retries import Retries
 from ._browser.guard import BrowserGuard
 from ._browser.visit import Browsers
 from ._checks.checker import Checker
@@ -23,10 +24,6 @@ from ._guard.retrying import Retrying
 from ._guard.sending import Sender
 from ._pacing.lane import PacingServices
 from ._pacing.pacer import Pacer
-from ._policy.clock import Clock
-from ._policy.config import Config, SettingError
-from ._policy.retries import Retries
-from ._policy.waits import Waits
 from ._reporting.departures import Departures
 from ._reporting.reporter import Reporter
 from ._reporting.waits import HostWait, requests
@@ -34,9 +31,12 @@ from ._scrapy.engine import EngineAdapter, close_spider, closing_as_error, sched
 from ._scrapy.httpcache import HttpCache
 from ._scrapy.names import SINCE_2_20, UnsupportedScrapy, note_if_untested
 from ._scrapy.spiders import feeds_when_idle, have_it_ask_for_robots_txt
+from ._settings.config import Config, SettingError
 from ._stores import open_store
 from ._stores.client import StoreClient
 from ._stores.protocol import Store, StoreError
+from ._time.clock import Clock
+from ._time.waits import Waits
 from ._waiting.backend import QueueBackend
 from ._waiting.handback import hand_back
 from ._waiting.job import FILE_NAME, Job

@@ -8,15 +8,15 @@ from scrapy import Request
 from scrapy.http import Response
 
 from .._admission import Admission
+from .._answers.errors import Drop, RobotsForbidden, describe, describe_error
 from .._checks.checker import Checker
 from .._checks.robots import Verdict
 from .._pacing.lane import PacingServices
 from .._pacing.pacer import Pacer
-from .._policy.errors import Refusal, RobotsForbidden, describe, describe_error
-from .._policy.origin import Origin
-from .._policy.waits import MustWait
 from .._reporting.reporter import Reporter
+from .._requests.origin import Origin
 from .._scrapy.clients import Download
+from .._time.waits import MustWait
 
 Send = Callable[[Download, Request, Origin], Awaitable[Response]]
 
@@ -46,7 +46,7 @@ class BrowserGuard:
             return False
         try:
             await asyncio.wait_for(self.admission.take_turn(request, origin, verdict), for_turn)
-        except (asyncio.TimeoutError, Refusal):
+        except (asyncio.TimeoutError, Drop):
             self._reporter.blocked_in_page(request, "a frame whose turn did not come in time", True)
             return False
         return True
@@ -81,10 +81,10 @@ class BrowserGuard:
     def _lets_through(self, request: Request, verdict: Verdict | None) -> bool:
         if not verdict:
             why = "its robots.txt has not arrived"
-        elif isinstance(refusal := verdict.refusal, RobotsForbidden):
-            why = describe(refusal.decision)
-        elif refusal:
-            why = f"its robots.txt is unreachable, {describe_error(refusal.__cause__ or refusal)}"
+        elif isinstance(drop := verdict.drop, RobotsForbidden):
+            why = describe(drop.decision)
+        elif drop:
+            why = f"its robots.txt is unreachable, {describe_error(drop.__cause__ or drop)}"
         else:
             return True
         self._reporter.blocked_in_page(request, why, self._config.enforce)

@@ -14,11 +14,11 @@ from scrapy.utils.asyncio import is_asyncio_available
 from scrapy.utils.misc import load_object
 
 from .._admission import Ticket
+from .._answers.errors import Drop, RobotsForbidden, Stopped, TurnedBack
 from .._checks.robots import Verdict
 from .._files.routes import led_to
-from .._policy.errors import Refusal, RobotsForbidden, Stopped, TurnedBack
-from .._policy.origin import Origin, origin_of
 from .._reporting.reporter import Reporter
+from .._requests.origin import Origin, origin_of
 from .._scrapy.clients import Download
 from .guard import BrowserGuard, Send
 from .outgoing import Kind, NoAnswer, Outgoing, on_loop
@@ -241,12 +241,12 @@ class Visit:
         except (TurnedBack, Stopped) as error:
             self._end(error)
             return None
-        except Refusal as refusal:
-            if isinstance(refusal, RobotsForbidden) and not refusal.obstacle:
+        except Drop as drop:
+            if isinstance(drop, RobotsForbidden) and not drop.obstacle:
                 self._waiting_hop = None
             if not self._waiting_hop:
-                self._browsers.reporter.refused(request, refusal)
-            self._end(refusal)
+                self._browsers.reporter.refused(request, drop)
+            self._end(drop)
             return None
         self._waiting_hop = None
         return request

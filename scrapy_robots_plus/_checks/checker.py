@@ -8,15 +8,15 @@ from scrapy import Request
 from scrapy import signals as scrapy_signals
 from scrapy.signalmanager import SignalManager
 
+from .._answers.errors import RobotsForbidden, RobotsUnreachable
 from .._files.cache import FileCache, FileServices
-from .._policy.errors import RobotsForbidden, RobotsUnreachable
-from .._policy.gateways import target_url
-from .._policy.origin import Origin
-from .._policy.requests import ROBOTS_TXT, is_content
-from .._policy.rules import Rules
-from .._policy.waits import MustWait
 from .._reporting.waits import HostWait
+from .._requests.gateways import target_url
+from .._requests.kinds import ROBOTS_TXT, is_content
+from .._requests.origin import Origin
 from .._robotstxt.pace import NO_PACE
+from .._rules.rules import Rules
+from .._time.waits import MustWait
 from .page_licenses import PageLicenses
 from .responses import ResponseSignals
 from .robots import RobotsCheck, Verdict
@@ -59,13 +59,13 @@ class Checker:
         try:
             rules = self._robots_txt.get(origin, request, has_waited=has_waited)
         except RobotsUnreachable as error:
-            return self.robots.verdict(None, request, origin)._replace(refusal=error)
+            return self.robots.verdict(None, request, origin)._replace(drop=error)
         verdict = self.robots.verdict(rules, request, origin)
-        if self._config.usage and not verdict.refusal and is_content(request):
+        if self._config.usage and not verdict.drop and is_content(request):
             verdict = self._terms.verdict(verdict, request, origin, has_waited)
-            if not verdict.refusal and (image := self.signals.image_refusal(target_url(request))):
-                return verdict._replace(refusal=image)
-        return _with_files(verdict) if verdict.refusal else verdict
+            if not verdict.drop and (image := self.signals.image_refusal(target_url(request))):
+                return verdict._replace(drop=image)
+        return _with_files(verdict) if verdict.drop else verdict
 
     def verdict_at_hand(self, request: Request, origin: Origin) -> Verdict | None:
         try:
@@ -96,6 +96,6 @@ class Checker:
 
 
 def _with_files(verdict: Verdict) -> Verdict:
-    if isinstance(verdict.refusal, RobotsForbidden):
-        verdict.refusal.consulted = verdict.files
+    if isinstance(verdict.drop, RobotsForbidden):
+        verdict.drop.consulted = verdict.files
     return verdict

@@ -11,10 +11,10 @@ from urllib.parse import urldefrag, urljoin
 from scrapy.http import HtmlResponse, Response
 from w3lib.html import get_base_url
 
-from .._policy.origin import Origin
-from .._policy.rules import MAX_LICENSES, license_places
+from .._requests.origin import Origin
 from .._robotstxt.lines import MAX_SIZE
 from .._robotstxt.rsl import License
+from .._rules.rules import MAX_LICENSES, license_places
 from .responses import header_values, html_root
 
 _RSL = "application/rsl+xml"

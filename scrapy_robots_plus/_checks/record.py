@@ -6,16 +6,16 @@ from typing import Any
 from scrapy import Request
 from scrapy.http import Response
 
-from .._policy.answers import File
-from .._policy.config import Config
-from .._policy.errors import Refusal, RobotsForbidden
-from .._policy.gateways import target_url
-from .._policy.origin import origin_of
-from .._policy.requests import checked_origin
+from .._answers.errors import Drop, RobotsForbidden
+from .._answers.files import File
 from .._reporting.report import timestamp, to_json
 from .._reporting.reporter import Reporter
+from .._requests.gateways import target_url
+from .._requests.kinds import checked_origin
+from .._requests.origin import origin_of
 from .._robotstxt.parser import Decision
 from .._robotstxt.printable import without_credentials
+from .._settings.config import Config
 from .checker import Checker
 from .robots import Verdict
 
@@ -38,7 +38,7 @@ class Record:
         response: Response,
         verdict: Verdict | None,
         redirected_to: str,
-        refusal: Refusal | None,
+        drop: Drop | None,
         licenses: tuple[File, ...],
     ) -> None:
         """`verdict` is the one under which the request was sent, or that on where a browser or a
@@ -47,15 +47,15 @@ class Record:
         """
         asked = target_url(request)
         url, unchecked = redirected_to or asked, None
-        if not verdict or not verdict.rules or verdict.refusal:
+        if not verdict or not verdict.rules or verdict.drop:
             if not origin_of(url):
                 return
             verdict, unchecked = self._verdict(request, verdict)
         decision = _UNCHECKED
-        if verdict and isinstance(verdict.refusal, RobotsForbidden):
-            refusal = verdict.refusal
-        if isinstance(refusal, RobotsForbidden):
-            decision = refusal.decision
+        if verdict and isinstance(verdict.drop, RobotsForbidden):
+            drop = verdict.drop
+        if isinstance(drop, RobotsForbidden):
+            decision = drop.decision
         elif verdict and (rules := verdict.rules) and rules.backend is rules.parser:
             decision = rules.parser.deciding_rule(url, verdict.agent)
         agent = verdict.agent if verdict else self._checker.robots.agent_of(request)
@@ -64,7 +64,7 @@ class Record:
         facts, text = self._grounds_of(agent, decision, files, unchecked, requested)
         url, status, time = without_credentials(url), response.status, timestamp()
         # What is not enforced has had its `would-drop` event.
-        is_allowed = not refusal and (self._config.enforce or not (verdict and verdict.refusal))
+        is_allowed = not drop and (self._config.enforce or not (verdict and verdict.drop))
         if is_allowed:
             self._reporter.allowed(url, status, text, time)
         record = {"allowed": is_allowed, "url": url, "status": status, **facts, "time": time}
@@ -106,5 +106,5 @@ class Record:
             return None, "ROBOTS_PLUS_HOSTS"
         # A page that a cache or another middleware answered was never sent.
         verdict = sent or self._checker.verdict_at_hand(request, origin)
-        is_known = verdict and (not verdict.refusal or isinstance(verdict.refusal, RobotsForbidden))
+        is_known = verdict and (not verdict.drop or isinstance(verdict.drop, RobotsForbidden))
         return verdict, None if is_known else "unreachable"

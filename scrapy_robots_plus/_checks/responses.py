@@ -12,7 +12,7 @@ from scrapy.http import HtmlResponse, Response
 from w3lib.html import get_base_url
 from w3lib.url import safe_url_string
 
-from .._policy.errors import RobotsForbidden
+from .._answers.errors import RobotsForbidden
 from .._robotstxt.agents import crawler_names
 from .._robotstxt.page import EVERY_ROBOT, PageRules, read_rules
 from .._robotstxt.parser import Decision

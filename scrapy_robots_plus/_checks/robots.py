@@ -8,17 +8,17 @@ from scrapy import Request
 from scrapy.http.headers import Headers
 from scrapy.utils.misc import build_from_crawler, load_object
 
-from .._policy.answers import File
-from .._policy.config import Config, SettingError
-from .._policy.errors import RobotsForbidden, RobotsUnreachable, describe_error
-from .._policy.gateways import agent_before_rewrite, target_url
-from .._policy.origin import Origin
-from .._policy.requests import is_content
-from .._policy.rules import Rules
+from .._answers.errors import RobotsForbidden, RobotsUnreachable, describe_error
+from .._answers.files import File
+from .._requests.gateways import agent_before_rewrite, target_url
+from .._requests.kinds import is_content
+from .._requests.origin import Origin
 from .._robotstxt.pace import NO_PACE, Pace
 from .._robotstxt.parser import RobotsPlusParser
 from .._robotstxt.printable import printable
+from .._rules.rules import Rules
 from .._scrapy.requests import user_agent_header
+from .._settings.config import Config, SettingError
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
@@ -29,7 +29,7 @@ class Verdict(NamedTuple):
     """None where `ROBOTS_PLUS_HOSTS` exempts the host, or its file is unreachable."""
     agent: str
     pace: Pace
-    refusal: RobotsForbidden | RobotsUnreachable | None
+    drop: RobotsForbidden | RobotsUnreachable | None
     terms: tuple[File, ...] = ()
     """The other files that were consulted."""
 
@@ -77,18 +77,18 @@ class RobotsCheck:
     def verdict(self, rules: Rules | None, request: Request, origin: Origin) -> Verdict:
         config, agent = self.config, self.agent_of(request)
         pace = NO_PACE
-        refusal: RobotsForbidden | RobotsUnreachable | None = None
+        drop: RobotsForbidden | RobotsUnreachable | None = None
         if rules:
             uses = config.usage if config.usage and is_content(request) else frozenset()
             try:
                 pace = rules.pace(agent)
-                refusal = rules.refusal(target_url(request), agent, uses, config.also_obey)
+                drop = rules.refusal(target_url(request), agent, uses, config.also_obey)
             except Exception as error:  # a backend that raises has not given permission
-                refusal = RobotsUnreachable(
+                drop = RobotsUnreachable(
                     f"{type(rules.backend).__name__} failed on {printable(target_url(request))}: "
                     + describe_error(error)
                 )
-                refusal.__cause__ = error
+                drop.__cause__ = error
         delay = config.host_policy(origin.host).delay if config.hosts else None
         if pace is not NO_PACE or delay is not None:
             if delay is not None:
@@ -98,7 +98,7 @@ class RobotsCheck:
             if not config.visit_time:
                 pace = pace._replace(visit_times=())
             pace = pace if any(pace) else NO_PACE
-        return Verdict(rules, agent, pace, refusal)
+        return Verdict(rules, agent, pace, drop)
 
 
 def own_agent(request: Request) -> str | None:

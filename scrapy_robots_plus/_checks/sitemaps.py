@@ -5,7 +5,7 @@ import zlib
 
 from scrapy.http import Response
 
-from .._policy.requests import ROBOTS_TXT
+from .._requests.kinds import ROBOTS_TXT
 from .._robotstxt.lines import text_of
 from .._robotstxt.paths import path_and_query
 

@@ -6,16 +6,16 @@ from contextlib import contextmanager, suppress
 
 from scrapy import Request
 
+from .._answers.errors import RobotsForbidden, RobotsUnreachable
+from .._answers.files import File, is_denial
 from .._files.cache import FileCache, FileServices
-from .._policy.answers import File, is_denial
-from .._policy.errors import RobotsForbidden, RobotsUnreachable
-from .._policy.gateways import target_url
-from .._policy.origin import Origin
-from .._policy.rules import MAX_LICENSES, Rules
 from .._reporting.waits import HostWait
+from .._requests.gateways import target_url
+from .._requests.origin import Origin
 from .._robotstxt.parser import Decision
 from .._robotstxt.rsl import License
 from .._robotstxt.tdmrep import RESERVED_USES, TDMREP, Reservations
+from .._rules.rules import MAX_LICENSES, Rules
 from .page_licenses import PageLicenses
 from .robots import Verdict
 
@@ -68,7 +68,7 @@ class TermsCheck:
             if inline.problem:
                 self._reporter.unread(origin.url, f"has a page whose script {inline.problem}")
             if why := objection(inline, "in the page", url, self._uses):
-                return verdict._replace(refusal=_refusal(url, why))
+                return verdict._replace(drop=_refusal(url, why))
         linked = self._ask_licenses(
             licenses.linked, verdict.rules, verdict.agent, page, origin, has_waited
         )
@@ -141,16 +141,16 @@ class TermsCheck:
 
 
 def _added(verdict: Verdict, url: str, answers: Iterable[tuple[File, str | None]]) -> Verdict:
-    terms, refusal = verdict.terms, verdict.refusal
+    terms, drop = verdict.terms, verdict.drop
     try:
         for file, why in answers:
             terms += (file,)
             if why:
-                refusal = _refusal(url, why)
+                drop = _refusal(url, why)
                 break
     except RobotsUnreachable as error:
-        return verdict._replace(terms=terms, refusal=error)
-    return Verdict(verdict.rules, verdict.agent, verdict.pace, refusal, terms)
+        return verdict._replace(terms=terms, drop=error)
+    return Verdict(verdict.rules, verdict.agent, verdict.pace, drop, terms)
 
 
 def _refusal(url: str, why: str) -> RobotsForbidden:

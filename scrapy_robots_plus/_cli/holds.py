@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from scrapy.settings import BaseSettings
 
-from .._policy.config import Config, SettingError
 from .._reporting.waits import duration, moment_in
 from .._robotstxt.printable import printable
+from .._settings.config import Config, SettingError
 from .._stores import open_store
 from .._stores.protocol import Store, StoreError
 from .._waiting.job import FILE_NAME, Job

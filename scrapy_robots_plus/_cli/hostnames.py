@@ -1,6 +1,6 @@
 """A host as a user types it."""
 
-from .._policy.origin import origin_of
+from .._requests.origin import origin_of
 
 
 def host_named(name: str) -> str:

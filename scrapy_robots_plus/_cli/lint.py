@@ -13,9 +13,9 @@ from scrapy.http import Response
 from scrapy.settings import BaseSettings
 from w3lib.url import safe_url_string
 
+from .._answers.files import ServerError, is_server_error, means_try_again
 from .._lint.findings import CODES, Finding
 from .._lint.lint import lint
-from .._policy.answers import ServerError, is_server_error, means_try_again
 from .._robotstxt.printable import printable, without_credentials
 from .crawl import Crawl
 from .settings import name_ignored

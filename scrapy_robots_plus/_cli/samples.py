@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from functools import reduce
 
 from .._lint.access import widest_path
-from .._policy.rules import Rules
 from .._robotstxt.lines import mend, records
 from .._robotstxt.paths import rule_form
 from .._robotstxt.usage import SIGNAL_RECORD
+from .._rules.rules import Rules
 
 _MAX_SIGNAL_PATHS = 1000
 _MAX_OVERLAP = 50

@@ -12,10 +12,10 @@ from typing import NamedTuple
 from scrapy import Request
 from scrapy.crawler import Crawler
 
+from .._answers.errors import RobotsUnreachable, describe_error
+from .._answers.files import File
 from .._middleware import checker_of
-from .._policy.answers import File
-from .._policy.errors import RobotsUnreachable, describe_error
-from .._policy.requests import ROBOTS_TXT
+from .._requests.kinds import ROBOTS_TXT
 from .._robotstxt.lines import MAX_SIZE, why_not_robots_txt
 from .crawl import Crawl
 from .terminal import Mistake, Progress, complain

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from w3lib.url import safe_url_string
 
-from .._policy.origin import Origin, origin_of
+from .._requests.origin import Origin, origin_of
 from .terminal import Mistake
 
 NO_SITE = "https://site.invalid"

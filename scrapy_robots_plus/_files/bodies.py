@@ -10,7 +10,7 @@ from typing import Any
 
 from scrapy.http import Response
 
-from .._policy.answers import ServerError
+from .._answers.files import ServerError
 from .._robotstxt.lines import MAX_SIZE, cut
 
 _RENDERED = re.compile(rb"<body[^<>]*>\s*<pre[^<>]*>([^<]*)</pre>\s*</body>")

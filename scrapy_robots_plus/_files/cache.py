@@ -11,21 +11,21 @@ from scrapy import Request
 from scrapy.exceptions import NotSupported
 from twisted.internet.defer import Deferred
 
-from .._policy.answers import File, Held, ServerError, is_denial
-from .._policy.config import Config
-from .._policy.errors import NO_SUCH_HOST, Obstacle, RobotsUnreachable, Stopped, describe_error
-from .._policy.gateways import target_url
-from .._policy.origin import Origin, origin_of
-from .._policy.outage import FIRST_PAUSE, MAX_PAUSE, Outage, asked_wait, doubled
-from .._policy.queue import Awaits, Queue
-from .._policy.refusals import MAX_AGE, is_timeout, may_pass
-from .._policy.requests import is_media
-from .._policy.waits import MustWait, Waits
+from .._answers.errors import NO_SUCH_HOST, Obstacle, RobotsUnreachable, Stopped, describe_error
+from .._answers.files import File, Held, ServerError, is_denial
+from .._answers.outage import FIRST_PAUSE, MAX_PAUSE, Outage, asked_wait, doubled
+from .._answers.refusals import MAX_AGE, is_timeout, may_pass
 from .._reporting.reporter import Reporter
 from .._reporting.waits import HostWait
+from .._requests.gateways import target_url
+from .._requests.kinds import is_media
+from .._requests.origin import Origin, origin_of
+from .._requests.queue import Awaits, Queue
 from .._robotstxt.lines import why_not_robots_txt
 from .._robotstxt.printable import printable
+from .._settings.config import Config
 from .._stores.client import Lease, StoreClient, Taken
+from .._time.waits import MustWait, Waits
 from .._waiting.scheduler import WaitingScheduler
 from .entries import Entries, Entry
 from .fetcher import Fetcher

@@ -12,9 +12,9 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from typing import Any, Generic, TypeVar
 
-from .._policy.answers import File
-from .._policy.eviction import RecentlyUsed, make_room
-from .._policy.outage import Outage
+from .._answers.files import File
+from .._answers.outage import Outage
+from .._eviction import RecentlyUsed, make_room
 from .routes import OtherRoutes
 
 T = TypeVar("T")

@@ -16,19 +16,19 @@ from scrapy.http.request import NO_CALLBACK
 from twisted.internet.defer import Deferred
 from w3lib.url import safe_url_string
 
-from .._policy.answers import File, Held, RouteBusy, ServerError, is_denial, means_try_again
-from .._policy.config import Config
-from .._policy.errors import Refusal, RobotsForbidden
-from .._policy.gateways import is_routes_own, target_url
-from .._policy.origin import Origin, origin_of
-from .._policy.outage import doubled
-from .._policy.refusals import retry_after
-from .._policy.requests import ROBOTS_FETCH, ROBOTS_TXT
-from .._policy.waits import Waits
+from .._answers.errors import Drop, RobotsForbidden
+from .._answers.files import File, Held, RouteBusy, ServerError, is_denial, means_try_again
+from .._answers.outage import doubled
+from .._answers.refusals import retry_after
+from .._requests.gateways import is_routes_own, target_url
+from .._requests.kinds import ROBOTS_FETCH, ROBOTS_TXT
+from .._requests.origin import Origin, origin_of
 from .._robotstxt.lines import MAX_SIZE
 from .._robotstxt.printable import without_credentials
 from .._scrapy.clients import Download
 from .._scrapy.engine import EngineAdapter
+from .._settings.config import Config
+from .._time.waits import Waits
 from .bodies import Meter, unpacked, unrendered, whole_body
 from .hops import Hop, may_be_replayed, needs_middlewares
 from .names import Names
@@ -233,7 +233,7 @@ class Fetcher:
         try:
             response = await self._engine.download(request)
         except Exception as error:
-            raw = hop.raw or (None if isinstance(error, Refusal) else self._cached(request))
+            raw = hop.raw or (None if isinstance(error, Drop) else self._cached(request))
             if raw is None:
                 self._engine.close_if_asked(error)
                 raise

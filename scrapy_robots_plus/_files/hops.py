@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from scrapy.http import Response
 
-from .._policy.answers import File, means_try_again
-from .._policy.requests import ROBOTS_TXT
+from .._answers.files import File, means_try_again
+from .._requests.kinds import ROBOTS_TXT
 from .bodies import Meter, packing_of
 from .proxies import is_from_proxy
 

@@ -3,8 +3,8 @@
 import math
 import socket
 
-from .._policy.clock import Clock
-from .._policy.refusals import causes
+from .._answers.refusals import causes
+from .._time.clock import Clock
 
 _LOOKUP_ERRORS = ("CannotResolveHostError", "DNSLookupError")
 _RECENT_SECONDS = 60.0

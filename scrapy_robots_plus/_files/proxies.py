@@ -2,10 +2,10 @@
 
 from scrapy.http import Response
 
-from .._policy.answers import is_server_error
-from .._policy.errors import describe_error
-from .._policy.gateways import is_marked_by_proxy
-from .._policy.refusals import is_timeout
+from .._answers.errors import describe_error
+from .._answers.files import is_server_error
+from .._answers.refusals import is_timeout
+from .._requests.gateways import is_marked_by_proxy
 from .._robotstxt.printable import printable
 
 

@@ -9,8 +9,8 @@ from urllib.parse import quote, urlsplit
 from scrapy import Request
 from scrapy.settings import BaseSettings
 
-from .._policy.gateways import TARGET, agent_before_rewrite
-from .._policy.origin import origin_of
+from .._requests.gateways import TARGET, agent_before_rewrite
+from .._requests.origin import origin_of
 from .._scrapy.requests import AUTH_ORIGIN, PROXY_META, login_in_url
 from .zyte import Zyte, only
 

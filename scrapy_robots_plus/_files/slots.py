@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from scrapy.settings import BaseSettings
 from twisted.internet.defer import DeferredSemaphore
 
-from .._policy.waits import Waits
+from .._time.waits import Waits
 
 _MIN_SLOTS = 64
 _MIN_SLOW_SLOTS = 128

@@ -8,7 +8,7 @@ from scrapy import Request, signals
 from scrapy.exceptions import StopDownload
 from scrapy.signalmanager import SignalManager
 
-from .._policy.requests import ROBOTS_FETCH
+from .._requests.kinds import ROBOTS_FETCH
 
 _MAY_STOP = (signals.headers_received, signals.bytes_received)
 

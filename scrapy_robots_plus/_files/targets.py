@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from twisted.internet.defer import Deferred
 
-from .._policy.answers import File, is_denial
-from .._policy.eviction import RecentlyUsed
-from .._policy.waits import Waits
+from .._answers.files import File, is_denial
+from .._eviction import RecentlyUsed
+from .._time.waits import Waits
 
 REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_AGE = 600.0

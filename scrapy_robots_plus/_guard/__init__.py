@@ -13,10 +13,10 @@ from scrapy import Request
 from scrapy.http import Response
 
 from .._admission import Admission, Ticket
+from .._answers.errors import Drop
 from .._checks.body_files import delete_body_file
-from .._policy.errors import Refusal
-from .._policy.gateways import target_url
-from .._policy.requests import ROBOTS_FETCH
+from .._requests.gateways import target_url
+from .._requests.kinds import ROBOTS_FETCH
 from .._scrapy.clients import Client
 from .._waiting.handback import not_to_filter
 from .inspection import Inspection
@@ -50,7 +50,7 @@ class Guard:
             return not_to_filter(request.replace(priority=request.priority - 1))
         try:
             return await self._inspection.inspect(request, response)
-        except Refusal:
+        except Drop:
             delete_body_file(response)
             raise
 

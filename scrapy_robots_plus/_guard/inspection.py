@@ -6,18 +6,18 @@ from scrapy import Request
 from scrapy.http import Response
 
 from .._admission import Admission
+from .._answers.errors import Drop, Stopped
+from .._answers.files import File
 from .._checks.body_files import readable
 from .._checks.checker import Checker
 from .._checks.page_licenses import PageLicenses, page_licenses
 from .._checks.record import Record
 from .._files.routes import led_to
 from .._pacing.lane import PacingServices
-from .._policy.answers import File
-from .._policy.errors import Refusal, Stopped
-from .._policy.gateways import page_url, target_url
-from .._policy.origin import origin_of
-from .._policy.requests import CONTROL, ROBOTS_FETCH, checked_origin, is_content
 from .._reporting.reporter import Reporter
+from .._requests.gateways import page_url, target_url
+from .._requests.kinds import CONTROL, ROBOTS_FETCH, checked_origin, is_content
+from .._requests.origin import origin_of
 
 
 class Inspection:
@@ -30,22 +30,22 @@ class Inspection:
         self._record = Record(config, checker, reporter) if config.report or config.usage else None
 
     async def inspect(self, request: Request, response: Response) -> Request | Response:
-        """Raises a `Refusal`. Returns the request if it is queued again, because a file that
+        """Raises a `Drop`. Returns the request if it is queued again, because a file that
         decides on the response could not be had.
         """
         if response.url != request.url and await self._is_end_unknown(request, response):
             return request
         if self._record and CONTROL not in request.meta and is_content(request):
-            refusal, files = await self._signals(request, response)
-            if refusal and self._queues_again(request, refusal):
+            drop, files = await self._signals(request, response)
+            if drop and self._queues_again(request, drop):
                 return request
-            if refusal:
-                self._admission.note(request, refusal)
+            if drop:
+                self._admission.note(request, drop)
                 if self._config.enforce:
-                    raise refusal
+                    raise drop
             ticket = self._admission.tickets.get(request)
             sent = (ticket.sent_under, ticket.redirected_to) if ticket else (None, "")
-            self._record.delivered(request, response, *sent, refusal, files)
+            self._record.delivered(request, response, *sent, drop, files)
         self._reporter.delivered(request)
         return response
 
@@ -66,20 +66,20 @@ class Inspection:
 
     async def _signals(
         self, request: Request, response: Response
-    ) -> tuple[Refusal | None, tuple[File, ...]]:
+    ) -> tuple[Drop | None, tuple[File, ...]]:
         """What the response says against a declared use, and the licences that it names."""
         origin = checked_origin(request) if self._config.usage else None
         if not (origin and self._config.host_policy(origin.host).obey):
             return None, ()
         url, response, checker = page_url(request, response), readable(response), self._checker
-        refusal = checker.signals.refusal(url, response, checker.robots.agent_of(request))
-        if not refusal and (licenses := page_licenses(url, response)):
+        drop = checker.signals.refusal(url, response, checker.robots.agent_of(request))
+        if not drop and (licenses := page_licenses(url, response)):
             return await self._check_licenses(request, url, licenses)
-        return refusal, ()
+        return drop, ()
 
     async def _check_licenses(
         self, request: Request, url: str, licenses: PageLicenses
-    ) -> tuple[Refusal | None, tuple[File, ...]]:
+    ) -> tuple[Drop | None, tuple[File, ...]]:
         if not (origin := origin_of(url)):
             return None, ()
         page = request if url == target_url(request) else led_to(request, url)
@@ -88,8 +88,8 @@ class Inspection:
                 verdict = await self._checker.page_verdict(page, origin, licenses)
         except Stopped as stopped:
             return stopped, ()
-        return verdict.refusal, verdict.terms
+        return verdict.drop, verdict.terms
 
-    def _queues_again(self, request: Request, refusal: Refusal) -> bool:
-        is_postponed = self._config.enforce and self._admission.postpone(request, refusal)
-        return is_postponed or bool(self._admission.take_back(request, refusal))
+    def _queues_again(self, request: Request, drop: Drop) -> bool:
+        is_postponed = self._config.enforce and self._admission.postpone(request, drop)
+        return is_postponed or bool(self._admission.take_back(request, drop))

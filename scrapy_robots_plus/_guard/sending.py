@@ -7,15 +7,15 @@ from scrapy import Request
 from scrapy.http import Response
 
 from .._admission import Admission, Ticket
+from .._answers.files import Held
 from .._browser.visit import Browsers, is_for_browser
 from .._checks.verbatim import keeping_spelling
 from .._files.fetcher import Fetcher
 from .._pacing.pacer import Pacer
-from .._policy.answers import Held
-from .._policy.gateways import resolve_location, target_url
-from .._policy.origin import Origin, origin_of
-from .._policy.requests import ROBOTS_FETCH
 from .._reporting.departures import Departures
+from .._requests.gateways import resolve_location, target_url
+from .._requests.kinds import ROBOTS_FETCH
+from .._requests.origin import Origin, origin_of
 from .._scrapy.clients import Client, Download
 
 

@@ -26,7 +26,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
-from .._policy.outage import MAX_PAUSE, rest_after
+from .._answers.outage import MAX_PAUSE, rest_after
 from .blame import Blame
 from .coverage import Coverage
 from .noise import MAX_NOISE

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from scrapy import Request
 from scrapy.http import Response
 
-from .._policy.gateways import TARGET, target_url
-from .._policy.refusals import is_from_cache
+from .._answers.refusals import is_from_cache
+from .._requests.gateways import TARGET, target_url
 from .._robotstxt.paths import path_and_query
 
 _MAY_HAVE_EFFECT = re.compile(

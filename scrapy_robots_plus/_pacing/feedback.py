@@ -9,13 +9,10 @@ from typing import NamedTuple
 from scrapy import Request
 from scrapy.http import Response
 
-from .._policy.answers import ServerError
-from .._policy.errors import describe_error
-from .._policy.eviction import make_room
-from .._policy.gateways import is_routes_own, target_url
-from .._policy.origin import Origin, origin_of
-from .._policy.outage import without_frames
-from .._policy.refusals import (
+from .._answers.errors import describe_error
+from .._answers.files import ServerError
+from .._answers.outage import without_frames
+from .._answers.refusals import (
     STATUSES,
     is_broken_connection,
     is_challenge,
@@ -23,9 +20,12 @@ from .._policy.refusals import (
     may_pass,
     retry_after,
 )
-from .._policy.requests import CONTROL
-from .._policy.retries import Retries
+from .._answers.retries import Retries
+from .._eviction import make_room
 from .._reporting.reporter import Reporter
+from .._requests.gateways import is_routes_own, target_url
+from .._requests.kinds import CONTROL
+from .._requests.origin import Origin, origin_of
 from .controller import Answer, Controller, Phase
 from .controls import Control, KnownControls, control_from
 from .lane import PacingServices

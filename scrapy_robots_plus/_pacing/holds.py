@@ -3,7 +3,7 @@
 import heapq
 import math
 
-from .._policy.clock import Clock
+from .._time.clock import Clock
 
 
 class Holds:

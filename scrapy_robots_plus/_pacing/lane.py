@@ -23,16 +23,16 @@ from typing import NamedTuple
 from scrapy import Request
 from twisted.internet.defer import Deferred, succeed
 
-from .._policy.clock import Timer
-from .._policy.config import Config
-from .._policy.errors import Obstacle
-from .._policy.outage import doubled
-from .._policy.queue import Awaits, Queue
-from .._policy.requests import CONTROL, is_media
-from .._policy.waits import Waits
+from .._answers.errors import Obstacle
+from .._answers.outage import doubled
+from .._requests.kinds import CONTROL, is_media
+from .._requests.queue import Awaits, Queue
 from .._scrapy.engine import EngineAdapter
+from .._settings.config import Config
 from .._stores.client import LEASE_SECONDS, Lease, StoreClient
 from .._stores.protocol import StoreError
+from .._time.clock import Timer
+from .._time.waits import Waits
 from .._waiting.scheduler import Release, WaitingScheduler
 from .holds import Holds
 from .limit import Limit

@@ -14,9 +14,9 @@ from uuid import uuid4
 from scrapy import Request
 from twisted.internet.defer import Deferred
 
-from .._policy.clock import Clock
-from .._policy.requests import CONTROL
+from .._requests.kinds import CONTROL
 from .._stores.client import StoreClient
+from .._time.clock import Clock
 from .controller import Answer, Controller, Phase
 from .controls import Control, KnownControls
 from .places import Place

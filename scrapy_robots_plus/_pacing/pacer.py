@@ -9,20 +9,20 @@ from functools import partial
 from scrapy import Request
 from scrapy.http import Response
 
-from .._policy.errors import Obstacle, Refusal, RobotsForbidden, RobotsUnreachable, TurnedBack
-from .._policy.eviction import make_room
-from .._policy.gateways import is_routes_own, target_url
-from .._policy.origin import Origin, origin_of
-from .._policy.refusals import STATUSES, is_challenge, retry_after
-from .._policy.requests import CONTROL, is_media
-from .._policy.retries import Retries
-from .._policy.waits import MustWait
+from .._answers.errors import Drop, Obstacle, RobotsForbidden, RobotsUnreachable, TurnedBack
+from .._answers.refusals import STATUSES, is_challenge, retry_after
+from .._answers.retries import Retries
+from .._eviction import make_room
 from .._reporting.reporter import Reporter
 from .._reporting.waits import HostWait
+from .._requests.gateways import is_routes_own, target_url
+from .._requests.kinds import CONTROL, is_media
+from .._requests.origin import Origin, origin_of
 from .._robotstxt.decision import Decision
 from .._robotstxt.pace import NO_PACE, Pace
 from .._robotstxt.printable import printable
 from .._stores.protocol import Store, Updates
+from .._time.waits import MustWait
 from .controller import Phase
 from .estimate import pace_of, wait_of
 from .feedback import Attempt, Feedback
@@ -84,7 +84,7 @@ class Pacer:
             self._reporter.paced(name, delay)
 
     def admit(self, request: Request, origin: Origin) -> None:
-        """Raises `MustWait`, or a `Refusal` if that would be for longer than the limits allow."""
+        """Raises `MustWait`, or a `Drop` if that would be for longer than the limits allow."""
         lane = self._lane_of(request, origin)
         if not lane:
             return
@@ -120,12 +120,12 @@ class Pacer:
         # Through the middlewares again, it would be overtaken again. But a control needs its slot.
         if request in lane.overtaken and not any(each.is_sending_control for each in lane.limits):
             lane.withdraw(request)
-            with suppress(Refusal):
+            with suppress(Drop):
                 self.admit(request, origin)
         self._services.engine.refund_delay(request)
         raise TurnedBack
 
-    def too_slow(self, request: Request, origin: Origin) -> Refusal | None:
+    def too_slow(self, request: Request, origin: Origin) -> Drop | None:
         """What `admit` would raise, if anything were enforced."""
         lane = self._lane_of(request, origin)
         return self._too_long(request, lane) if lane else None
@@ -266,7 +266,7 @@ class Pacer:
         for lane in self._lanes():
             lane.close()
 
-    def _given_up(self, request: Request, lane: Lane) -> Refusal | None:
+    def _given_up(self, request: Request, lane: Lane) -> Drop | None:
         """Why a request is given up or kept, if one of its limits is no longer waited for."""
         scheduler = self._scheduler
         for limit in lane.limits if CONTROL not in request.meta else ():
@@ -288,11 +288,11 @@ class Pacer:
             return error
         return None
 
-    def _too_long(self, request: Request, lane: Lane) -> Refusal | None:
+    def _too_long(self, request: Request, lane: Lane) -> Drop | None:
         if not (obstacle := lane.obstacle()):
             return None
         url, why = target_url(request), f"{lane.name} {obstacle.cause}"
-        error: Refusal = RobotsForbidden(url, Decision(False, rule=why), "delay")
+        error: Drop = RobotsForbidden(url, Decision(False, rule=why), "delay")
         if (outage := self._services.store.outage) and obstacle.setting == "ROBOTS_PLUS_PATIENCE":
             error = RobotsUnreachable(f"{printable(why)}, so {printable(url)} was not requested")
             error.__cause__ = outage.error

@@ -2,8 +2,8 @@
 
 import math
 
-from .._policy.config import Config
-from .._policy.outage import MAX_PAUSE, media_patience, patience
+from .._answers.outage import MAX_PAUSE, media_patience, patience
+from .._settings.config import Config
 from .controller import Phase
 from .limit import Limit
 

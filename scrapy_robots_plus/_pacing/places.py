@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from scrapy import Request
 
-from .._policy.config import Config
-from .._policy.gateways import target_url
-from .._policy.origin import Origin, origin_of
-from .._policy.requests import CONTROL
+from .._requests.gateways import target_url
+from .._requests.kinds import CONTROL
+from .._requests.origin import Origin, origin_of
 from .._robotstxt.paths import path_and_query
+from .._settings.config import Config
 
 _PART = re.compile(r"/[^/?\s]{1,100}(?=[/?])")
 

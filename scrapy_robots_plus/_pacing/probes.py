@@ -5,11 +5,11 @@ from collections.abc import Callable
 from scrapy import Request
 from scrapy.http.request import NO_CALLBACK
 
-from .._policy.errors import Stopped, TurnedBack
-from .._policy.origin import origin_of
-from .._policy.requests import CONTROL
-from .._policy.waits import Waits
+from .._answers.errors import Stopped, TurnedBack
+from .._requests.kinds import CONTROL
+from .._requests.origin import origin_of
 from .._scrapy.engine import EngineAdapter
+from .._time.waits import Waits
 from .controls import Control
 from .limit import Limit
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from scrapy.http import Response
 
-from .._policy.refusals import is_from_cache, seconds_until
+from .._answers.refusals import is_from_cache, seconds_until
 
 _PAIRS = [
     (prefix + b"remaining", prefix + b"reset")

@@ -2,8 +2,8 @@
 
 import math
 
-from .._policy.clock import Clock
 from .._robotstxt.pace import Pace
+from .._time.clock import Clock
 
 
 class Schedule:

@@ -17,8 +17,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 
-from .._policy.config import Config
-from .._policy.eviction import make_room
+from .._eviction import make_room
+from .._settings.config import Config
 from .controller import Controller
 from .limit import Limit
 from .places import Place

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from scrapy import Request
 from twisted.internet.defer import Deferred
 
-from .._policy.errors import Stopped
-from .._policy.outage import doubled
-from .._policy.retries import Retries
+from .._answers.errors import Stopped
+from .._answers.outage import doubled
+from .._answers.retries import Retries
 from .._reporting.reporter import Reporter
 from .blame import MAX_TRIES
 from .controller import Controller, Phase

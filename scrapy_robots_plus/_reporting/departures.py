@@ -8,13 +8,13 @@ from time import monotonic, time
 from scrapy import Request
 from scrapy.http import Response
 
-from .._policy.config import Config
-from .._policy.errors import describe_error
-from .._policy.origin import origin_of
-from .._policy.refusals import STATUSES, is_challenge
-from .._policy.requests import CONTROL, ROBOTS_FETCH
+from .._answers.errors import describe_error
+from .._answers.refusals import STATUSES, is_challenge
+from .._requests.kinds import CONTROL, ROBOTS_FETCH
+from .._requests.origin import origin_of
 from .._robotstxt.printable import without_credentials
 from .._scrapy.clients import Download, on_attempt
+from .._settings.config import Config
 from .report import Report, timestamp
 from .waits import HostWait
 

@@ -5,10 +5,10 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
-from .._policy.config import Config
-from .._policy.gateways import target_url
-from .._policy.origin import origin_of
-from .._policy.refusals import STATUSES, is_challenge
+from .._answers.refusals import STATUSES, is_challenge
+from .._requests.gateways import target_url
+from .._requests.origin import origin_of
+from .._settings.config import Config
 
 _WIDE_KEYS = ("*.", "hosts at ", "sites via ", "via ")
 """Which hosts such a limit covers is not known here, so it is taken to cover any that fails."""

@@ -10,10 +10,10 @@ from functools import lru_cache
 from pathlib import Path
 from time import time
 
-from .._policy.answers import File
-from .._policy.clock import Clock
-from .._policy.config import SettingError
+from .._answers.files import File
 from .._robotstxt.printable import printable, without_credentials
+from .._settings.config import SettingError
+from .._time.clock import Clock
 from .lines import SharedLines
 
 logger = logging.getLogger("scrapy_robots_plus")

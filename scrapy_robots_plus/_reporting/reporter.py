@@ -12,27 +12,27 @@ from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
 
 from .. import signals
-from .._policy.answers import File, Held, ServerError
-from .._policy.clock import Clock
-from .._policy.config import Config
-from .._policy.errors import (
+from .._answers.errors import (
     NO_SUCH_HOST,
+    Drop,
     Obstacle,
-    Refusal,
     RobotsForbidden,
     Stopped,
     describe,
     describe_error,
 )
-from .._policy.gateways import target_url
-from .._policy.origin import origin_of
-from .._policy.queue import Awaits
-from .._policy.requests import CONTROL, ROBOTS_TXT
+from .._answers.files import File, Held, ServerError
+from .._requests.gateways import target_url
+from .._requests.kinds import CONTROL, ROBOTS_TXT
+from .._requests.origin import origin_of
+from .._requests.queue import Awaits
 from .._robotstxt.agents import crawler_names
 from .._robotstxt.parser import Decision, RobotsPlusParser
 from .._robotstxt.printable import printable
 from .._robotstxt.tdmrep import TDMREP
 from .._scrapy import memory
+from .._settings.config import Config
+from .._time.clock import Clock
 from .departures import Departures
 from .log import Log
 from .losses import Losses
@@ -202,7 +202,7 @@ class Reporter:
         )
         self._log.write(logging.ERROR, message)
 
-    def refused(self, request: Request, error: Refusal) -> None:
+    def refused(self, request: Request, error: Drop) -> None:
         """A request is dropped, or would be if `ROBOTS_PLUS_ENFORCE` were on."""
         host, cause = _host_of(request), error.__cause__
         dropped = self._enforce or isinstance(error, Stopped)

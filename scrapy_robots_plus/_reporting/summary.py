@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from itertools import islice
 
-from .._policy.errors import Obstacle
+from .._answers.errors import Obstacle
 from .._robotstxt.printable import printable
 from .waits import ROWS, requests
 

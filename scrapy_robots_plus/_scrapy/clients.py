@@ -14,8 +14,8 @@ from scrapy import Request
 from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
-from .._policy.origin import origin_of
-from .._policy.requests import ROBOTS_FETCH
+from .._requests.kinds import ROBOTS_FETCH
+from .._requests.origin import origin_of
 from .names import SINCE_2_20, class_names, has, require
 
 Download = Callable[[Request], Awaitable[Response]]

@@ -11,7 +11,7 @@ from scrapy.utils.asyncio import call_later, is_asyncio_available
 from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from twisted.internet.defer import Deferred
 
-from .._policy.clock import Timer, Worker
+from .._time.clock import Timer, Worker
 
 T = TypeVar("T")
 

@@ -16,8 +16,8 @@ from scrapy.utils.asyncio import call_later
 from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import AlreadyCalledError
 
-from .._policy.errors import Stopped
-from .._policy.requests import ROBOTS_FETCH
+from .._answers.errors import Stopped
+from .._requests.kinds import ROBOTS_FETCH
 from .backpressure import Backpressure
 from .clients import Client, Clients
 from .memory import memory_limit_of

@@ -3,8 +3,8 @@
 from scrapy import Request
 from scrapy.http import Response
 
-from .._policy.config import Config
-from .._policy.retries import Retries
+from .._answers.retries import Retries
+from .._settings.config import Config
 from .engine import EngineAdapter
 
 _MISSED = "_robots_plus_cache_missed"

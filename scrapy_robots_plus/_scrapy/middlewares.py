@@ -13,9 +13,9 @@ from scrapy.downloadermiddlewares.stats import DownloaderStats
 from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.request import request_httprepr
 
-from .._policy.answers import Held
-from .._policy.errors import Refusal, Stopped, TurnedBack
-from .._policy.requests import is_own
+from .._answers.errors import Drop, Stopped, TurnedBack
+from .._answers.files import Held
+from .._requests.kinds import is_own
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
@@ -66,7 +66,7 @@ def _filtered(count: Any) -> Callable[[Request, Exception], None]:
             add("downloader/request_count", -1)
             add(f"downloader/request_method_count/{request.method}", -1)
             add("downloader/request_bytes", -len(request_httprepr(request)))
-        elif not isinstance(exception, Refusal if is_own(request) else Stopped):
+        elif not isinstance(exception, Drop if is_own(request) else Stopped):
             count(request, exception)
 
     return process

@@ -1,6 +1,6 @@
 """Where files and clocks are kept: in memory, in SQLite or in Redis."""
 
-from .._policy.config import SettingError
+from .._settings.config import SettingError
 from .memory import store_of_process
 from .protocol import Store, StoreError
 from .sqlite import SqliteStore

@@ -13,10 +13,10 @@ from uuid import uuid4
 from twisted.internet.defer import Deferred, execute
 from twisted.python.failure import Failure
 
-from .._policy.answers import File
-from .._policy.config import Config
-from .._policy.outage import patience
-from .._policy.waits import Waits
+from .._answers.files import File
+from .._answers.outage import patience
+from .._settings.config import Config
+from .._time.waits import Waits
 from .protocol import Store, StoreError, Updates
 
 logger = logging.getLogger("scrapy_robots_plus")

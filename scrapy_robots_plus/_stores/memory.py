@@ -6,8 +6,8 @@ from itertools import takewhile
 from time import monotonic
 from weakref import WeakMethod
 
-from .._policy.answers import File
-from .._policy.refusals import MAX_AGE
+from .._answers.files import File
+from .._answers.refusals import MAX_AGE
 from .protocol import CONTROLLER_SECONDS, Updates
 
 _Log = dict[str, tuple[float, float, int]]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
-from .._policy.answers import File
+from .._answers.files import File
 
 FORMAT = 1
 CONTROLLER_SECONDS = 86400

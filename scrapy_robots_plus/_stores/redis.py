@@ -15,8 +15,8 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from .._policy.answers import File
-from .._policy.refusals import MAX_AGE
+from .._answers.files import File
+from .._answers.refusals import MAX_AGE
 from .._robotstxt.printable import printable
 from .protocol import CONTROLLER_SECONDS, FORMAT, StoreError, Updates, newer_format
 

@@ -7,8 +7,8 @@ from dataclasses import astuple
 from pathlib import Path
 from time import time
 
-from .._policy.answers import File
-from .._policy.refusals import MAX_AGE
+from .._answers.files import File
+from .._answers.refusals import MAX_AGE
 from . import timeline
 from .database import Database
 from .protocol import CONTROLLER_SECONDS, FORMAT, StoreError, Updates

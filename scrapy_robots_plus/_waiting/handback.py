@@ -6,8 +6,8 @@ from typing import Any
 
 from scrapy import Request
 
-from .._policy.errors import describe_error
-from .._policy.queue import Queue
+from .._answers.errors import describe_error
+from .._requests.queue import Queue
 from .queues import Queues
 
 logger = logging.getLogger("scrapy_robots_plus")

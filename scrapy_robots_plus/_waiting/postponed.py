@@ -4,9 +4,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
-from .._policy.clock import Clock, Timer
-from .._policy.refusals import MAX_AGE
+from .._answers.refusals import MAX_AGE
 from .._stores.protocol import StoreError
+from .._time.clock import Clock, Timer
 from .backend import QueueBackend
 
 

@@ -10,8 +10,8 @@ from typing import cast
 from scrapy import Request, Spider
 from scrapy.utils.request import request_from_dict
 
-from .._policy.errors import describe_error
-from .._policy.queue import Queue
+from .._answers.errors import describe_error
+from .._requests.queue import Queue
 from .._robotstxt.printable import printable
 from .._stores.protocol import StoreError
 from .backend import QueueBackend

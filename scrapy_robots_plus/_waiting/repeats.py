@@ -5,12 +5,12 @@ from collections import Counter
 from scrapy import Request
 from twisted.internet.defer import Deferred
 
-from .._policy.clock import Clock, Timer
-from .._policy.gateways import target_url
-from .._policy.origin import Origin
-from .._policy.outage import doubled
-from .._policy.queue import AGAIN, Awaits, Queue
-from .._policy.waits import MustWait
+from .._answers.outage import doubled
+from .._requests.gateways import target_url
+from .._requests.origin import Origin
+from .._requests.queue import AGAIN, Awaits, Queue
+from .._time.clock import Clock, Timer
+from .._time.waits import MustWait
 from .scheduler import WaitingScheduler
 
 _MAX_PAUSE = 60.0

@@ -19,15 +19,15 @@ from typing import Any
 from scrapy import Request, Spider
 from scrapy.settings import BaseSettings
 
-from .._policy.clock import Clock
-from .._policy.errors import Obstacle
-from .._policy.gateways import target_url
-from .._policy.origin import Origin, origin_of
-from .._policy.queue import Queue
-from .._policy.requests import checked_origin, is_own
+from .._answers.errors import Obstacle
 from .._reporting.reporter import Reporter
 from .._reporting.waits import HostWait
+from .._requests.gateways import target_url
+from .._requests.kinds import checked_origin, is_own
+from .._requests.origin import Origin, origin_of
+from .._requests.queue import Queue
 from .._scrapy.engine import EngineAdapter
+from .._time.clock import Clock
 from .backend import QueueBackend
 from .handback import enqueue_again, hand_back, restore
 from .order import Order, SortKey

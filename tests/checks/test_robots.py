@@ -2,10 +2,10 @@ import pytest
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 
+from scrapy_robots_plus._answers.files import File
 from scrapy_robots_plus._checks.robots import RobotsCheck
-from scrapy_robots_plus._policy.answers import File
-from scrapy_robots_plus._policy.config import Config, SettingError
-from scrapy_robots_plus._policy.origin import origin_of
+from scrapy_robots_plus._requests.origin import origin_of
+from scrapy_robots_plus._settings.config import Config, SettingError
 
 SITE = "https://example.com"
 
@@ -14,7 +14,7 @@ def refusal(text, path="/a", headers=None, final_url=SITE + "/robots.txt", **set
     crawler = Crawler(Spider, settings)
     check = RobotsCheck(crawler, Config.from_settings(crawler.settings))
     rules = check.read(File(SITE + "/robots.txt", final_url, 200, 0, text.encode()))
-    return check.verdict(rules, Request(SITE + path, headers=headers), origin_of(SITE)).refusal
+    return check.verdict(rules, Request(SITE + path, headers=headers), origin_of(SITE)).drop
 
 
 @pytest.mark.parametrize("names", [["new", "old", "crawler/1"], "new, old, crawler/1"])

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scrapy_robots_plus._cli.diff.changes import compare
 from scrapy_robots_plus._cli.diff.flips import Budget, flips
 from scrapy_robots_plus._cli.sources import local_file
-from scrapy_robots_plus._policy.rules import Rules
+from scrapy_robots_plus._rules.rules import Rules
 
 from .conftest import RULES
 

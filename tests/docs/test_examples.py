@@ -15,7 +15,7 @@ import pytest
 from scrapy.settings import Settings
 from scrapy.utils.misc import load_object
 
-from scrapy_robots_plus._policy.config import Config
+from scrapy_robots_plus._settings.config import Config
 
 from ..support.commands import Command
 from ..support.crawls import ADDON, QUIET

@@ -6,7 +6,7 @@ import re
 import pytest
 
 import scrapy_robots_plus
-from scrapy_robots_plus._policy import config
+from scrapy_robots_plus._settings import config
 
 from .pages import PAGES, ROOT
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from scrapy_robots_plus._answers.files import File
 from scrapy_robots_plus._files.entries import (
     MAX_PARSED,
     MAX_PARSED_BYTES,
@@ -12,7 +13,6 @@ from scrapy_robots_plus._files.entries import (
     Entries,
     Entry,
 )
-from scrapy_robots_plus._policy.answers import File
 
 FILE = File("https://a/robots.txt", "https://b/r", 200, 1.5, b"rules", b'"etag"', b"today")
 

@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scrapy import Request
 
+from scrapy_robots_plus._answers.files import File
 from scrapy_robots_plus._lint.generate import generate
 from scrapy_robots_plus._lint.lint import lint
-from scrapy_robots_plus._policy.answers import File
-from scrapy_robots_plus._policy.rules import Rules
+from scrapy_robots_plus._rules.rules import Rules
 
 SITE = "https://a.example"
 

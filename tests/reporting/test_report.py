@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from scrapy_robots_plus._policy.answers import File
-from scrapy_robots_plus._policy.config import SettingError
+from scrapy_robots_plus._answers.files import File
 from scrapy_robots_plus._reporting.report import Report
+from scrapy_robots_plus._settings.config import SettingError
 
 FILE = File("https://example.com/robots.txt", "", 200, 0, b"User-agent: *")
 

@@ -12,11 +12,11 @@ from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 from twisted.internet.defer import Deferred
 
-from scrapy_robots_plus._policy.config import Config
-from scrapy_robots_plus._policy.origin import origin_of
-from scrapy_robots_plus._policy.requests import ROBOTS_FETCH, checked_origin
+from scrapy_robots_plus._requests.kinds import ROBOTS_FETCH, checked_origin
+from scrapy_robots_plus._requests.origin import origin_of
 from scrapy_robots_plus._runtime import Runtime
 from scrapy_robots_plus._scrapy.clients import Client
+from scrapy_robots_plus._settings.config import Config
 
 
 def _nothing(*args):

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from scrapy.http import TextResponse
 
-from scrapy_robots_plus._policy.requests import CONTROL
+from scrapy_robots_plus._requests.kinds import CONTROL
 
 from ..support.limiters import headers_of
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from scrapy import Request
 from scrapy.settings import Settings
 
-from scrapy_robots_plus._policy.origin import origin_of
+from scrapy_robots_plus._requests.origin import origin_of
 from scrapy_robots_plus._stores.memory import MemoryStore
 
 from .clock import SimulatedClock

@@ -1,7 +1,7 @@
 import pytest
 
-from scrapy_robots_plus._policy.waits import Waits
 from scrapy_robots_plus._stores.client import StoreClient
+from scrapy_robots_plus._time.waits import Waits
 
 from ..simulation.clock import SimulatedClock
 from ..simulation.storage import Failing, SharedStore

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 import redis
 
-from scrapy_robots_plus._policy.config import SettingError
 from scrapy_robots_plus._scrapy.schedulers import RedisQueue
+from scrapy_robots_plus._settings.config import SettingError
 from scrapy_robots_plus._stores import open_store
 from scrapy_robots_plus._stores import redis as redis_store
 from scrapy_robots_plus._waiting.redis import RedisBackend

@@ -9,10 +9,10 @@ from contextlib import closing
 
 import pytest
 
-from scrapy_robots_plus._policy.answers import File
-from scrapy_robots_plus._policy.config import SettingError
-from scrapy_robots_plus._policy.refusals import MAX_AGE
+from scrapy_robots_plus._answers.files import File
+from scrapy_robots_plus._answers.refusals import MAX_AGE
 from scrapy_robots_plus._scrapy.schedulers import RedisQueue
+from scrapy_robots_plus._settings.config import SettingError
 from scrapy_robots_plus._stores import open_store, sqlite
 from scrapy_robots_plus._waiting.job import Job
 from scrapy_robots_plus._waiting.redis import RedisBackend

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from scrapy_robots_plus._policy.answers import File
+from scrapy_robots_plus._answers.files import File
 from scrapy_robots_plus._scrapy.schedulers import RedisQueue
 from scrapy_robots_plus._stores import open_store
 from scrapy_robots_plus._stores.memory import MemoryStore

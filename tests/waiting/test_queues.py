@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 from scrapy import Request, Spider
 
-from scrapy_robots_plus._policy.queue import Awaits, Queue
+from scrapy_robots_plus._requests.queue import Awaits, Queue
 from scrapy_robots_plus._scrapy.schedulers import RedisQueue
 from scrapy_robots_plus._waiting.job import Job
 from scrapy_robots_plus._waiting.queues import Queues

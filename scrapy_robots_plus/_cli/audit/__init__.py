@@ -7,8 +7,8 @@ from collections.abc import Callable
 from rich.cells import cell_len
 from scrapy.settings import BaseSettings
 
-from ..._policy.rules import Rules
 from ..._robotstxt.printable import printable, without_credentials
+from ..._rules.rules import Rules
 from ..crawl import Crawl
 from ..diff import who_of
 from ..settings import name_ignored

@@ -5,7 +5,6 @@ from typing import Any
 
 from ..._lint.access import group_access
 from ..._lint.crawlers import KnownCrawler, known_crawlers
-from ..._policy.rules import Rules
 from ..._robotstxt.lines import ANY_RECORD, mend, record_pattern, records
 from ..._robotstxt.matcher import ALLOWS, ranked_rules
 from ..._robotstxt.pace import DAY, read_pace
@@ -13,6 +12,7 @@ from ..._robotstxt.parser import RobotsPlusParser
 from ..._robotstxt.paths import path_form
 from ..._robotstxt.slips import kind_reading
 from ..._robotstxt.usage import SIGNAL_RECORD, USES
+from ..._rules.rules import Rules
 from ..samples import fillers, paths_matching, signal_paths
 from ..urls import decoded
 

@@ -10,7 +10,7 @@ from itertools import chain
 
 from scrapy.settings import BaseSettings
 
-from ..._policy.config import Config
+from ..._settings.config import Config
 from ..crawl import Crawl
 from ..lists.batches import batches
 from ..lists.opening import open_lists

@@ -10,16 +10,16 @@ from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.settings import BaseSettings, Settings
 
+from ..._answers.errors import RobotsForbidden, describe_error
+from ..._answers.files import File
 from ..._checks.robots import RobotsCheck, Verdict
-from ..._policy.answers import File
-from ..._policy.config import Config, HostPolicy, SettingError
-from ..._policy.errors import RobotsForbidden, describe_error
-from ..._policy.origin import Origin
-from ..._policy.requests import ROBOTS_TXT, is_content
-from ..._policy.rules import Rules
+from ..._requests.kinds import ROBOTS_TXT, is_content
+from ..._requests.origin import Origin
 from ..._robotstxt.lines import cut, mend, records
 from ..._robotstxt.matcher import RULE
 from ..._robotstxt.parser import Decision
+from ..._rules.rules import Rules
+from ..._settings.config import Config, HostPolicy, SettingError
 from ..lists.rows import Row
 from ..terminal import Mistake
 from ..urls import NO_SITE, is_url, plain_parts, site_of, url_of
@@ -150,9 +150,9 @@ class FileAnswers:
         answers = []
         for check in self._checks:
             verdict = check.verdict(rules, self._probe, origin)
-            if why and not verdict.refusal and is_content(self._probe):
-                refusal = RobotsForbidden(url, Decision(False, rule=why), "usage")
-                verdict = verdict._replace(refusal=refusal)
+            if why and not verdict.drop and is_content(self._probe):
+                drop = RobotsForbidden(url, Decision(False, rule=why), "usage")
+                verdict = verdict._replace(drop=drop)
             answers.append(answer_of(url, verdict, self._explains))
         return answers
 
@@ -202,12 +202,12 @@ def agreed(checked: Checked, others: list[Answer]) -> Checked:
 
 
 def answer_of(url: str, verdict: Verdict, explains: bool = True) -> Answer:
-    rules, refusal = verdict.rules, verdict.refusal
+    rules, drop = verdict.rules, verdict.drop
     status = rules.file.status if rules else None
-    if isinstance(refusal, RobotsForbidden):
-        decision = refusal.decision
-    elif refusal:
-        return Answer(status=status, error=describe_error(refusal.__cause__ or refusal))
+    if isinstance(drop, RobotsForbidden):
+        decision = drop.decision
+    elif drop:
+        return Answer(status=status, error=describe_error(drop.__cause__ or drop))
     elif not rules:
         decision = Decision(True, rule="exempt by ROBOTS_PLUS_HOSTS")
     elif explains and rules.backend is rules.parser:  # only our parser knows lines

@@ -8,9 +8,9 @@ from functools import lru_cache, partial
 from scrapy.crawler import Crawler
 
 from ..._middleware import checker_of
-from ..._policy.origin import Origin
-from ..._policy.rules import Rules
+from ..._requests.origin import Origin
 from ..._robotstxt.lines import why_not_robots_txt
+from ..._rules.rules import Rules
 from ..crawl import Crawl
 from ..lists.batches import size_of
 from ..lists.rows import Row

@@ -7,9 +7,9 @@ from scrapy import Request
 from scrapy.settings import BaseSettings
 
 from ..._checks.robots import RobotsCheck
-from ..._policy.config import Config
 from ..._robotstxt.agents import crawler_names
 from ..._robotstxt.printable import printable
+from ..._settings.config import Config
 from ..terminal import complain, counted, tell
 from ..urls import NO_SITE, decoded
 from .answers import Checked

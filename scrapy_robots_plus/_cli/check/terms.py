@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from ..._checks.terms import Terms, objection
-from ..._policy.rules import MAX_LICENSES
 from ..._robotstxt.lines import ANY_RECORD, cut, mend
 from ..._robotstxt.parser import RobotsPlusParser
 from ..._robotstxt.rsl import License
 from ..._robotstxt.tdmrep import RESERVED_USES, Reservations
+from ..._rules.rules import MAX_LICENSES
 from ..sources import Source, read_file
 from ..terminal import Mistake, complain
 

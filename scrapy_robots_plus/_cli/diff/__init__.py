@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from scrapy.settings import BaseSettings
 
-from ..._policy.answers import File
-from ..._policy.requests import ROBOTS_TXT
-from ..._policy.rules import Rules
+from ..._answers.files import File
+from ..._requests.kinds import ROBOTS_TXT
 from ..._robotstxt.lines import tidy_text
+from ..._rules.rules import Rules
 from ..crawl import Crawl
 from ..lists.opening import open_lists
 from ..settings import name_ignored

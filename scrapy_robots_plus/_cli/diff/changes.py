@@ -8,11 +8,11 @@ from typing import NamedTuple
 from ..._lint.access import group_access
 from ..._lint.blocks import SITE_WIDE, blocks_of, names_in
 from ..._lint.crawlers import known_crawlers
-from ..._policy.rules import Rules
 from ..._robotstxt.agents import name_key
 from ..._robotstxt.lines import mend, records
 from ..._robotstxt.pace import DAY, Window
 from ..._robotstxt.usage import USES
+from ..._rules.rules import Rules
 from ..samples import signal_paths
 from .flips import Budget, Flip, TooLarge, flips
 
@@ -132,8 +132,8 @@ def _terms(old: Rules, new: Rules, agent: str) -> Iterator[Change]:
 
 def _signal(rules: Rules, agent: str, use: str, path: str) -> tuple[str | None, int | None]:
     signals = rules.signals(agent)
-    if refusal := signals.refusal(path, frozenset([use])):
-        return "no", refusal[1].line
+    if drop := signals.refusal(path, frozenset([use])):
+        return "no", drop[1].line
     return "yes" if signals.consents(path, use) else None, None
 
 

@@ -8,9 +8,9 @@ each rule that says the opposite. Every example is then put to the crawl's own c
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..._policy.rules import Rules
 from ..._robotstxt.matcher import ALLOWS, ranked_rules
 from ..._robotstxt.parser import Decision
+from ..._rules.rules import Rules
 from ..samples import both, fillers, paths_matching
 from ..urls import NO_SITE
 

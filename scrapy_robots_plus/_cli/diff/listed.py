@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..._policy.requests import ROBOTS_TXT
-from ..._policy.rules import Rules
+from ..._requests.kinds import ROBOTS_TXT
 from ..._robotstxt.printable import without_credentials
+from ..._rules.rules import Rules
 from ..lists.rows import UrlList
 from ..terminal import Mistake, complain
 from ..urls import NO_SITE, is_url, url_of

@@ -9,7 +9,7 @@ from threading import Thread
 
 from scrapy.settings import BaseSettings
 
-from ..._policy.errors import describe_error
+from ..._answers.errors import describe_error
 from ..crawl import Crawl
 from ..settings import name_ignored
 from ..sources import Unreachable, is_site, load, local_file

@@ -7,7 +7,7 @@ from io import FileIO
 from pathlib import Path
 from threading import Lock
 
-from ..._policy.answers import File
+from ..._answers.files import File
 from ..._robotstxt.lines import MAX_SIZE
 from ..sources import local_file, read_file
 from ..terminal import Mistake

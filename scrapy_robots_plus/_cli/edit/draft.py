@@ -7,11 +7,11 @@ gives it to the right crawlers, and otherwise into a further group of the same n
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
+from ..._answers.files import File
 from ..._lint.blocks import names_in
-from ..._policy.answers import File
-from ..._policy.rules import Rules
 from ..._robotstxt.agents import name_key
 from ..._robotstxt.lines import Record, mend, readable, records, why_not_robots_txt
+from ..._rules.rules import Rules
 from .layout import Layout, Run
 from .patch import NO_RULE, NewGroup, Patch, last_written
 from .stored import Stored

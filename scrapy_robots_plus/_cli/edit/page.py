@@ -6,9 +6,9 @@ from hashlib import sha256
 
 from scrapy.settings import Settings
 
+from ..._answers.files import File
 from ..._lint.crawlers import known_crawlers
 from ..._lint.names import meant_by
-from ..._policy.answers import File
 from ..._robotstxt.lines import MAX_SIZE
 from ..._robotstxt.printable import printable
 from ..check.answers import FileAnswers, robots_check

@@ -5,13 +5,13 @@ from collections import defaultdict
 from functools import lru_cache
 from typing import Any
 
+from ..._answers.files import File
 from ..._lint.lint import lint
 from ..._lint.names import meant_by
-from ..._policy.answers import File
-from ..._policy.rules import Rules
 from ..._robotstxt.agents import name_key
 from ..._robotstxt.lines import Record
 from ..._robotstxt.printable import printable
+from ..._rules.rules import Rules
 from ..audit.report import Report, access_of, audit, pace_of, signal_of
 from ..diff import on_site, subject_of, who_of
 from ..diff.changes import compare

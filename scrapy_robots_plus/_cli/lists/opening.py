@@ -14,8 +14,8 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from w3lib.encoding import read_bom
 
-from ..._policy.errors import describe_error
-from ..._policy.requests import ROBOTS_TXT
+from ..._answers.errors import describe_error
+from ..._requests.kinds import ROBOTS_TXT
 from ..._robotstxt.lines import SPELLINGS
 from ..._robotstxt.paths import path_and_query
 from ..crawl import Crawl

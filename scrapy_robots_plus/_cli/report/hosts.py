@@ -9,8 +9,8 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any
 
-from ..._policy.origin import origin_of
 from ..._reporting.report import timestamp
+from ..._requests.origin import origin_of
 from .reading import Event
 from .traffic import History, Spans, Traffic
 

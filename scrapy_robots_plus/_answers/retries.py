@@ -4,7 +4,7 @@ from scrapy import Request
 from scrapy.http.request import NO_CALLBACK
 from scrapy.settings import BaseSettings, default_settings
 
-from .components import entries_for, is_enabled
+from .._settings.components import entries_for, is_enabled
 
 _MIDDLEWARE = "scrapy.downloadermiddlewares.retry.RetryMiddleware"
 _KEPT_FROM_CACHE = "_robots_plus_kept_from_cache"

@@ -1,8 +1,8 @@
 import pytest
 from scrapy.robotstxt import ProtegoRobotParser
 
-from scrapy_robots_plus._policy.answers import File
-from scrapy_robots_plus._policy.rules import Rules
+from scrapy_robots_plus._answers.files import File
+from scrapy_robots_plus._rules.rules import Rules
 
 CASES = [
     ("Disallow: /wiki/Special:", "/wiki/Special%3ASearch", False),

@@ -6,8 +6,8 @@ from hashlib import sha256
 
 from scrapy.http import Response, TextResponse
 
+from .._requests.kinds import ROBOTS_TXT
 from .._robotstxt.lines import why_not_robots_txt
-from .requests import ROBOTS_TXT
 
 
 @dataclass(frozen=True)

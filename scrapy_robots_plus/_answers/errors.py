@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from scrapy.exceptions import IgnoreRequest
 
+from .._requests.queue import Queue
 from .._robotstxt.parser import Decision
 from .._robotstxt.printable import printable
-from .answers import File
-from .queue import Queue
+from .files import File
 
 _PUBLIC = "scrapy_robots_plus"
 _URL = re.compile(r"""(https?://[^/?#\s'"]+)[/?][^\s'"]+""")
@@ -26,13 +26,13 @@ class Obstacle(NamedTuple):
     """Until it is worth another try."""
 
 
-class Refusal(IgnoreRequest):
+class Drop(IgnoreRequest):
     reason: str
     obstacle: Obstacle | None = None
     """Set when the answer is only "not now"."""
 
 
-class RobotsForbidden(Refusal):
+class RobotsForbidden(Drop):
     """The site refuses the request, or asks for a longer wait than the crawl accepts.
 
     `reason` is `"disallow"`, `"usage"` or `"delay"`, and `decision` names the rule and its line.
@@ -51,7 +51,7 @@ class RobotsForbidden(Refusal):
         return f"Forbidden by robots.txt: {self.args[0]} ({describe(self.decision)})"
 
 
-class RobotsUnreachable(Refusal):
+class RobotsUnreachable(Drop):
     """The site, its rules or the store stayed out of reach. `__cause__` is the last error."""
 
     __module__ = _PUBLIC
@@ -62,7 +62,7 @@ NO_SUCH_HOST = "no-such-host"
 """The `reason` of a `RobotsUnreachable` for a dead link."""
 
 
-class Stopped(Refusal):
+class Stopped(Drop):
     """The spider closed while a direct download was waiting."""
 
     reason = "closed"

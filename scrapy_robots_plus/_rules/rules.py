@@ -4,15 +4,15 @@ import math
 
 from scrapy.robotstxt import RobotParser
 
+from .._answers.errors import RobotsForbidden
+from .._answers.files import File
+from .._requests.kinds import ROBOTS_TXT
+from .._requests.origin import Origin, origin_of
 from .._robotstxt.agents import MAX_AGENTS
 from .._robotstxt.pace import NO_PACE, Pace
 from .._robotstxt.parser import Decision, RobotsPlusParser, pace_of
 from .._robotstxt.paths import path_and_query
 from .._robotstxt.usage import TRAINING_CRAWLERS, UsageSignals
-from .answers import File
-from .errors import RobotsForbidden
-from .origin import Origin, origin_of
-from .requests import ROBOTS_TXT
 from .spellings import Spellings
 
 MAX_LICENSES = 10

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 from twisted.internet.defer import Deferred
 
+from .._answers.errors import Stopped
+from .._requests.queue import Queue
 from .clock import Clock
-from .errors import Stopped
-from .queue import Queue
 
 logger = logging.getLogger("scrapy_robots_plus")
 T = TypeVar("T")

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from scrapy.settings import Settings
 
-from scrapy_robots_plus._policy.config import Config, HostPolicy, SettingError
+from scrapy_robots_plus._settings.config import Config, HostPolicy, SettingError
 
 
 def config(**values):

@@ -4,7 +4,7 @@ import pytest
 from scrapy.http import Response
 from twisted.internet.error import ConnectionLost, DNSLookupError, TCPTimedOutError
 
-from scrapy_robots_plus._policy.refusals import (
+from scrapy_robots_plus._answers.refusals import (
     MAX_AGE,
     is_broken_connection,
     is_timeout,

@@ -18,10 +18,10 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 from w3lib.url import safe_url_string
 
+from .._requests.origin import host_name
 from .._robotstxt.agents import crawler_names
 from .._robotstxt.printable import printable
 from .._robotstxt.usage import TRAINING_CRAWLERS, USES
-from .origin import host_name
 
 _PREFIX = "ROBOTS_PLUS_"
 _SET_BY_SHELL = ("DUPEFILTER_CLASS", "LOGSTATS_INTERVAL")

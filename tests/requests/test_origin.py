@@ -1,6 +1,6 @@
 import pytest
 
-from scrapy_robots_plus._policy.origin import Origin, origin_of
+from scrapy_robots_plus._requests.origin import Origin, origin_of
 
 
 @pytest.mark.parametrize(

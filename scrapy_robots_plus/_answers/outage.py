@@ -2,8 +2,8 @@
 
 import math
 
-from .answers import RouteBusy, ServerError
-from .config import Config
+from .._settings.config import Config
+from .files import RouteBusy, ServerError
 from .refusals import causes, is_timeout, may_pass
 
 MAX_PAUSE = 30.0

@@ -1,0 +1,1 @@
+"""What a server's answer or failure means, and what an errback gets."""

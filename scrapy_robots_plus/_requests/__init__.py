@@ -1,0 +1,1 @@
+"""What a request is: its origin, its real target, its kind and its queue."""

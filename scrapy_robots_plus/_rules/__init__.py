@@ -1,0 +1,1 @@
+"""One origin's rules, as a crawl applies them."""

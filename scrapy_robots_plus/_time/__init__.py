@@ -1,0 +1,1 @@
+"""The clock, and waiting by it."""
