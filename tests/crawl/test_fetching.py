@@ -5,10 +5,12 @@ import gzip
 import itertools
 import json
 import resource
+import ssl
 import time
 import zlib
 
 import pytest
+import trustme
 from scrapy import signals
 from scrapy.exceptions import IgnoreRequest, StopDownload
 from scrapy.spiders import SitemapSpider
@@ -121,6 +123,22 @@ def test_a_tls_error_is_waited_out(site, crawl, reactor):
     result = crawl([site.url().replace("http", "https")], ROBOTS_PLUS_PATIENCE=0.5, **reactor)
     assert result.failed == {"/": "RobotsUnreachable"}
     assert result.stats["robotstxt/request_count"] > 1
+
+
+def test_a_certificate_that_does_not_verify_is_not_waited_for(new_site, crawl):
+    site, tls = new_site(listens=False), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    trustme.CA().issue_cert(site.host).configure_cert(tls)
+    site.socket = tls.wrap_socket(site.socket, server_side=True, do_handshake_on_connect=False)
+    site.listen()
+    strict = {
+        "DOWNLOAD_VERIFY_CERTIFICATES": True,
+        "DOWNLOADER_CLIENTCONTEXTFACTORY": "scrapy.core.downloader.contextfactory"
+        ".BrowserLikeContextFactory",
+    }
+    result = crawl([url.replace("http", "https") for url in site.numbered(20)], **strict)
+    assert [failure.kind for failure in result.failures] == ["RobotsUnreachable"] * 20
+    assert result.stats["robotstxt/request_count"] == 1
+    assert site.paths == []
 
 
 class Narrow(Probe):

@@ -1,11 +1,13 @@
 """A limit covers what the site means it to cover."""
 
+import re
+from functools import partial
 from itertools import chain, pairwise
 
 import pytest
 from scrapy import Request
 
-from ..support.limiters import FixedWindow, TokenBucket
+from ..support.limiters import FixedWindow, InFlight, TokenBucket
 from . import promises
 from .sites import Site, Trouble
 from .world import World
@@ -97,6 +99,21 @@ def test_a_proxys_own_hold_is_for_its_route():
     assert (len(world.got), served(site, "/page")[-1].end < 2) == (103, True)
     assert "Holding via proxy.test:8080 for" in str(world.log)
     assert "secret" not in str(world.log)
+
+
+@pytest.mark.parametrize(
+    "limiter", [partial(InFlight, 2, 0.05), partial(TokenBucket, 10)], ids=["in flight", "rate"]
+)
+def test_an_accounts_own_limit_slows_only_its_gateway(limiter):
+    api, sites = Site("api.test", limiter=limiter()), [Site(f"s{n}.test") for n in range(6)]
+    pages = in_turn(*(site.numbered(100, "/through") for site in sites))
+    world = World(api, *sites, CONCURRENT_REQUESTS=16)
+    world.ask(*(Request(api.url(f"/?url={url}"), meta={"robots_plus_url": url}) for url in pages))
+    world.ask(*sites[0].numbered(100))
+    world.run()
+    assert len(world.got) == 700
+    assert sites[0].served[-1].end < 5
+    assert re.search(r"Rates found: sites via api.test \([^)]*\)$", summary(world), re.MULTILINE)
 
 
 def test_a_sites_hold_covers_every_route():
