@@ -42,7 +42,7 @@ class Record:
         licenses: tuple[File, ...],
     ) -> None:
         """`verdict` is the one under which the request was sent, or that on where a browser or a
-        service ended. `refusal` and `licenses` are the response's own. Only a crawl that does not
+        service ended. `drop` and `licenses` are the response's own. Only a crawl that does not
         enforce lets a refused response by.
         """
         asked = target_url(request)
