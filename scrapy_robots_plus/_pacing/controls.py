@@ -7,7 +7,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from .._answers.refusals import is_from_cache
-from .._requests.gateways import TARGET, target_url
+from .._requests.gateways import TARGET, target_url, unquoted
 from .._robotstxt.paths import path_and_query
 
 _MAY_HAVE_EFFECT = re.compile(
@@ -17,7 +17,7 @@ _MAY_HAVE_EFFECT = re.compile(
 )
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LARGE = 1_000_000
-_MAX_PARTS = 32
+_MAX_PARTS, _EACH_PART = 32, 3
 
 
 class Control(NamedTuple):
@@ -29,11 +29,13 @@ class Control(NamedTuple):
     is_large: bool
     length: int
     url: str
+    via: str = ""
+    """The gateway's URL for it, if only the spider can make that."""
 
     @property
     def may_be_shared(self) -> bool:
         """A query or a login may hold a secret, which is not for the store."""
-        return not (self.has_query or "@" in self.url)
+        return not (self.has_query or "@" in self.url or self.via)
 
     @property
     def is_safe(self) -> bool:
@@ -41,37 +43,47 @@ class Control(NamedTuple):
 
 
 class KnownControls:
-    """The plainest page of each part. A limit may cover only the part whose page it refuses."""
+    """The plainest pages of each part. A limit may cover only the part whose page it refuses.
+
+    They take turns while they are refused, since a page may break after it was served.
+    """
 
     def __init__(self) -> None:
-        self._by_part: dict[str, Control] = {}
+        self._by_part: dict[str, list[Control]] = {}
         self._dropped: set[str] = set()
 
     def offer(self, part: str, control: Control | None) -> None:
-        old = self._by_part.get(part)
-        if not control or (old and old <= control) or control.url in self._dropped:
+        known = self._by_part.get(part, [])
+        if not control or control in known or control.url in self._dropped:
             return
-        if control.is_safe:
-            self._by_part[part] = control
+        if (len(known) < _EACH_PART or control < max(known)) and control.is_safe:
+            best = sorted([*known, control])[:_EACH_PART]
+            self._by_part[part] = [each for each in best if each[:3] == best[0][:3]]
             if len(self._by_part) > _MAX_PARTS:
                 del self._by_part[next(iter(self._by_part))]
 
     def of(self, part: str) -> Control | None:
-        return self._by_part.get(part)
+        return self._by_part[part][0] if part in self._by_part else None
 
     def best_for(self, part: str) -> Control | None:
-        return self._by_part.get(part) or min(self._by_part.values(), default=None)
+        return self.of(part) or min((known[0] for known in self._by_part.values()), default=None)
+
+    def refused(self, url: str) -> None:
+        for known in self._by_part.values():
+            known.sort(key=lambda control: control.url == url)
 
     def drop(self, control: Control) -> None:
         self._dropped.add(control.url)
-        self._by_part = {part: each for part, each in self._by_part.items() if each != control}
+        left = {part: [x for x in known if x != control] for part, known in self._by_part.items()}
+        self._by_part = {part: known for part, known in left.items() if known}
 
 
 def control_from(request: Request, response: Response) -> Control | None:
-    if request.method != "GET" or response.status != 200:
+    if request.method != "GET" or response.status != 200 or request.meta.get("dont_retry"):
         return None
-    if request.meta.get("dont_retry") or TARGET in request.meta:
-        return None  # the spider wants it sent once, or by a gateway that only the spider knows
     url = target_url(request)
+    via = request.url if TARGET in request.meta and url != request.url else ""
+    if via and unquoted(url) not in unquoted(via):
+        return None  # the gateway takes its target from elsewhere, such as a header
     is_large = hasattr(response, "body_file") or len(response.body) > _LARGE
-    return Control(is_from_cache(response), "?" in url, is_large, len(url), url)
+    return Control(is_from_cache(response), "?" in url, is_large, len(url), url, via)

@@ -69,7 +69,7 @@ class Refusal(NamedTuple):
     is_stated: bool
     """Its headers say that a quota is used up."""
     hold: float
-    """The seconds of its `Retry-After`, unless the page is known to be at fault."""
+    """The seconds of its `Retry-After`, unless a page that is known to be at fault repeats it."""
 
 
 class _Served(NamedTuple):
@@ -226,13 +226,16 @@ class Feedback:
         limit = self._scopes.named(place.route) if is_routes else self._scopes.of_site(place)
         strikes, state = attempt.strikes or Strikes(), limit.state
         standing = strikes.standing(state, kind)
-        if standing and state.shows_page_at_fault(kind, standing[0]):
+        is_repeated = hold <= strikes.hold + 1  # a date is rounded to the second
+        if is_repeated and standing and state.shows_page_at_fault(kind, standing[0]):
             attempt.refusal = refusal._replace(hold=0.0)
-        strikes.add(request, None if is_routes or is_stated else (attempt.sent_at, kind))
+        strikes.add(request, None if is_routes or is_stated else (attempt.sent_at, kind), hold)
         if not is_routes:
             limit.controls.offer(attempt.host, self._controls.get(attempt.host))
         limit.error = without_frames(error)
-        if CONTROL not in request.meta:
+        if CONTROL in request.meta:
+            limit.controls.refused(target_url(request))
+        else:
             limit.refused = Refused(request, place, str((response and response.ip_address) or ""))
         # With no control, a page that has failed among good ones must not pass for the host.
         is_known = not limit.control and standing and standing[0] < limit.state.open_at

@@ -6,6 +6,7 @@ from scrapy import Request
 from scrapy.http.request import NO_CALLBACK
 
 from .._answers.errors import Stopped, TurnedBack
+from .._requests.gateways import TARGET
 from .._requests.kinds import CONTROL
 from .._requests.origin import origin_of
 from .._scrapy.engine import EngineAdapter
@@ -34,7 +35,9 @@ class Controls:
             return
         limit.is_control_a_probe = limit.state.wants_control
         page = limit.refused.request if limit.refused else Request(control.url)
-        request = self._request_like(control.url, page)
+        request = self._request_like(control.via or control.url, page)
+        if control.via:
+            request.meta[TARGET] = control.url
         if origin_of(page.url) == origin_of(request.url):  # it may have an API's key
             for name, values in page.headers.items():
                 if not name.lower().startswith(_ABOUT_ONE_PAGE):

@@ -10,6 +10,7 @@ from .controller import Controller
 
 _KEY = "_robots_plus_refusals"
 _PRIORITY = "_robots_plus_priority"
+_HOLD = "_robots_plus_hold"
 _FIRST = 1000
 
 
@@ -25,11 +26,15 @@ class Strikes(NamedTuple):
     """Those that may be the page's own fault: when each was sent, and its kind."""
     was_test: bool = False
     """Whether it was put first, so that its last try came soon after the one before."""
+    hold: float = 0.0
+    """The longest `Retry-After` among them."""
 
     @classmethod
     def of(cls, request: Request) -> Strikes:
         tries, *own = request.meta.get(_KEY) or [0]
-        return cls(tries, tuple(map(tuple, own)), _PRIORITY in request.meta)
+        return cls(
+            tries, tuple(map(tuple, own)), _PRIORITY in request.meta, request.meta.get(_HOLD, 0.0)
+        )
 
     @classmethod
     def take(cls, request: Request) -> Strikes | None:
@@ -38,6 +43,7 @@ class Strikes(NamedTuple):
             return None
         strikes = cls.of(request)
         del request.meta[_KEY]
+        request.meta.pop(_HOLD, None)
         request.priority = request.meta.pop(_PRIORITY, request.priority)
         return strikes
 
@@ -45,5 +51,7 @@ class Strikes(NamedTuple):
         """A broken page fails in one way, and a refusal by a closed host is not the page's."""
         return [at for at, its in self.own if its == kind and not state.was_closed_at(at)]
 
-    def add(self, request: Request, strike: tuple[float, str] | None) -> None:
+    def add(self, request: Request, strike: tuple[float, str] | None, hold: float) -> None:
         request.meta[_KEY] = [self.tries + 1, *self.own, *filter(None, [strike])]
+        if hold or self.hold:
+            request.meta[_HOLD] = max(hold, self.hold)

@@ -69,7 +69,7 @@ def resolve_location(request: Request, response: Response) -> None:
     """Scrapy would resolve a site's relative redirect against the gateway that passed it on."""
     if 300 <= response.status < 400 and (rewrite := _rewrite_of(request)):
         location = (response.headers.get("Location") or b"").decode("latin-1")
-        is_gateways_own = _unquoted(rewrite[1]) in _unquoted(location)
+        is_gateways_own = unquoted(rewrite[1]) in unquoted(location)
         if location and not is_gateways_own:
             with suppress(ValueError):
                 response.headers["Location"] = urljoin(rewrite[1], location).encode("latin-1")
@@ -104,13 +104,13 @@ def _carried(request: Request, url: str) -> str | None:
     with suppress(ValueError, RecursionError):
         body = json.dumps(json.loads(body), ensure_ascii=False)  # without `\/` and `\u00e9`
     path = path_and_query(request.url)
-    text = _unquoted("\n".join([path, path.partition("?")[0], body]))
-    wanted = re.escape(_unquoted(urldefrag(url).url).removesuffix("/"))
+    text = unquoted("\n".join([path, path.partition("?")[0], body]))
+    wanted = re.escape(unquoted(urldefrag(url).url).removesuffix("/"))
     if re.search(f"{wanted}/?{_END}", text):
         return url
     longer = re.search(f"({wanted}.*?){_END}", text)
     return longer[1] if longer and origin_of(longer[1]) == origin_of(url) else None
 
 
-def _unquoted(text: str) -> str:
+def unquoted(text: str) -> str:
     return unquote(unquote(text))  # the target has escapes of its own

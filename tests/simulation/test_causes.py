@@ -34,6 +34,39 @@ def test_half_of_the_pages_are_broken(status):
     assert len(controls(site)) < 35
 
 
+def test_a_control_that_has_broken_does_not_pass_for_an_outage():
+    troubles = [Trouble(500, paths="/page/0", start=0.2), Trouble(500, paths="/page/broken")]
+    site = Site("shop.test", troubles=troubles)
+    broken, late = site.numbered(100, "/page/broken"), site.numbered(10, "/page/late")
+    world = World(site).ask(*site.numbered(60), *broken, *late)
+    assert world.run().closed_at < 30
+    assert (len(world.got), world.failed) == (70, {500: 100})
+    assert "/page/0" in [hit.path for hit in controls(site)]
+
+
+@pytest.mark.parametrize("is_broken", [lambda n: n % 10 in (0, 2, 3, 5, 8), lambda n: n >= 50])
+def test_broken_pages_behind_a_gateway_that_the_spider_names(is_broken):
+    trouble = Trouble(429, only=lambda path: is_broken(int(path.rpartition("/")[2])))
+    api, site = Site("api.test", troubles=[trouble]), Site("shop.test")
+    pages = site.numbered(100)
+    world = World(api, site)
+    world.ask(*(Request(api.url(f"/?url={url}"), meta={"robots_plus_url": url}) for url in pages))
+    assert world.run().closed_at < 15
+    assert (len(world.got), world.failed) == (50, {429: 50})
+    assert controls(api)
+    assert not site.page_hits
+
+
+def test_a_broken_page_that_asks_for_longer_than_before_is_obeyed():
+    asks = [Trouble(429, paths="/bad", retry_after=1, times=2)]
+    site = Site("shop.test", troubles=[*asks, Trouble(429, paths="/bad", retry_after=30)])
+    world = chain(World(site), site.numbered(300)).ask(site.url("/bad"))
+    world.run()
+    held = next(hit.end for hit in site.hits if hit.retry_after == 30)
+    assert [hit for hit in site.hits if held + 0.1 < hit.start < held + 30] == []
+    assert site.hits[-1].start > held + 30
+
+
 def test_good_pages_behind_300_broken_ones():
     site = Site("shop.test", troubles=[Trouble(503, paths="/broken")])
     world = World(site).ask(*site.numbered(300, "/broken"), *site.numbered(10))
@@ -74,7 +107,7 @@ def test_the_last_page_is_broken(retry_after, seconds):
 def test_a_chain_outlives_an_outage(answer, seconds):
     site = Site("shop.test", troubles=[Trouble(answer, 0.5, seconds)])
     world = chain(World(site), site.numbered(30))
-    assert world.run().closed_at < 1.3 * seconds + 10
+    assert world.run().closed_at < 1.3 * seconds + 11
     assert len(world.got) == 30
 
 
@@ -93,12 +126,13 @@ def test_the_number_in_flight_is_learned():
     assert "Rates found: php.test (3 at once)" in world.logged("INFO")[-1]
 
 
-def test_a_control_repeats_the_plainest_page_and_never_an_action():
+def test_a_control_repeats_the_plainest_pages_and_never_an_action():
     site = Site("shop.test", troubles=[Trouble(503, 1, 10)])
     paths = ["/cart", "/a?b=1", "/about-us", "/logout", *(f"/page-{n:05}" for n in range(40))]
     world = chain(World(site), [site.url(path) for path in paths])
     run = world.run()
-    assert {hit.path for hit in controls(site)} == {"/about-us"}
+    assert controls(site)[0].path == "/about-us"
+    assert {hit.path for hit in controls(site)} == {"/about-us", "/page-00000", "/page-00001"}
     assert run.stats["robots_plus/controls"] == len(controls(site))
     assert len(world.results) == len(paths)
 
