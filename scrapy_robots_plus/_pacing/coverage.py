@@ -27,7 +27,8 @@ class Coverage:
     """The answers that still count as soon."""
     counted: float = 0.0
     """Changes with each pause and each new rate."""
-    needed: int = 6
+    needed: int = 7
+    """Each is a toss of a coin between two parts that do share the limit."""
 
     def refused(self, member: str, gap: float) -> None:
         if member != self.suspect:
