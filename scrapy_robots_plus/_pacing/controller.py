@@ -387,7 +387,7 @@ class Controller:
             self.paused_until = answer.at  # for the pages that are let through
         elif answer.is_block:
             may_be_ban = self.failed_probes or self.last_closure > _BAN_SECONDS
-            pause = max(_BAN_SECONDS, elapsed) if may_be_ban else 1
+            pause = min(max(_BAN_SECONDS, elapsed), 2 * MAX_PAUSE) if may_be_ban else 1
             is_brief = answer.patience < _BAN_SECONDS
             self._pause(Phase.CLOSED, answer.at, min(pause, left) if is_brief else pause)
         else:

@@ -2,7 +2,7 @@
 
 import math
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from scrapy_robots_plus._pacing.controller import Answer, Controller
@@ -16,6 +16,7 @@ RUNS = st.tuples(
     st.lists(st.sampled_from(KINDS), max_size=2),
     st.integers(1, 8),
 )
+LATE_BLOCK = "403", 5, 700, 0, [], 1
 
 
 def answers(state, runs):
@@ -31,6 +32,7 @@ def answers(state, runs):
 
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(st.lists(RUNS, max_size=30))
+@example([("", 1, 0, 0, [], 1), ("429", 11, 2, 0, [], 1), ("", 1, 0, 0, [], 1), LATE_BLOCK])
 def test_a_turn_always_comes_and_the_state_survives_the_store(runs):
     state = Controller()
     for answer in answers(state, runs):
