@@ -174,6 +174,7 @@ class RateSearch:
                 self._end_trial(self.trial)
         elif self.is_limited and self.progress >= self._stage_length() and self.noise.is_quiet:
             self._climb()
+        self._keep_floor()
 
     # After a pause, which ends with the request that was sent at `sent_at`.
 
@@ -200,10 +201,13 @@ class RateSearch:
             self.trial = None
         else:
             self._lower(name, pause, sign)
-        self.rate = self.rate and max(self.rate, _MIN_RATE)
+        self._keep_floor()
         # In a rest the bucket has filled a little, where a closure ends as soon as it can.
         self._begin_cycle(pause * (sign < Sign.CLOSURE and not kind.has_hold))
         self.last_sent_at = sent_at
+
+    def _keep_floor(self) -> None:
+        self.rate = self.rate and max(self.rate, _MIN_RATE)
 
     def _lower(self, name: str, pause: float, sign: Sign) -> None:
         kind = self.noise.kind(name)
