@@ -1,7 +1,7 @@
 """Telling the limits what each download has shown."""
 
 from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
@@ -253,22 +253,18 @@ class Feedback:
         refusal, config, at_stake = attempt.refusal, self._config, self._at_stake(attempt.host)
         assert refusal
         # The limit may be newer than some requests in flight.
-        in_flight = max(limit.in_flight, sum(1 for _ in self._in_flight(attempt.host)) + 1)
-        is_handled = CONTROL not in request.meta and not self._retries.may_retry(
-            request, refusal.status
-        )
-        since = min(limit.state.since, attempt.sent_at)
-        is_awaited = refusal.is_block and any(
-            each.sent_at <= since for each in self._in_flight(attempt.host)
-        )
+        others = [x for x in self.attempts.values() if x.host == attempt.host and not x.ended_at]
+        is_control, since = CONTROL in request.meta, min(limit.state.since, attempt.sent_at)
+        is_handled = not (is_control or self._retries.may_retry(request, refusal.status))
+        is_awaited = refusal.is_block and any(each.sent_at <= since for each in others)
         return Answer(
             attempt.sent_at,
             attempt.ended_at,
-            CONTROL in request.meta,
+            is_control,
             strikes.own,
             self._scopes.member_of(limit, refusal.place),
             refusal.kind,
-            max(attempt.in_flight, in_flight),
+            max(attempt.in_flight, limit.in_flight, len(others) + 1),
             describe_error(refusal.error),
             refusal.is_block,
             refusal.is_stated,
@@ -276,9 +272,6 @@ class Feedback:
             patience_of(limit, config, at_stake, is_block=refusal.is_block, is_awaited=is_awaited),
             max_pause_of(limit, config, at_stake, is_handled=is_handled),
         )
-
-    def _in_flight(self, host: str) -> Iterator[Attempt]:
-        return (each for each in self.attempts.values() if each.host == host and not each.ended_at)
 
     def _read_quota(
         self, request: Request, attempt: Attempt, response: Response
