@@ -26,6 +26,11 @@ class File:
     def sha256(self) -> str:
         return sha256(self.body).hexdigest()
 
+    @cached_property
+    def version(self) -> str:
+        """Tells this fetch from any other."""
+        return f"{self.url} {self.status} {self.sha256} {self.fetched_at}"
+
     @property
     def is_denied(self) -> bool:
         return is_denial(self.status) and self.url.endswith(ROBOTS_TXT)

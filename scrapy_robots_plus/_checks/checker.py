@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from scrapy import Request
@@ -34,6 +35,7 @@ class Checker:
             files, ROBOTS_TXT, robots.read, self._announce, is_quick_to_read=robots.has_own_backend
         )
         self._terms = TermsCheck(files)
+        self._names_rules = files.config.keeps_record and robots.has_own_backend
 
     async def verdict(self, request: Request, origin: Origin) -> Verdict:
         """Waits for the files that it needs."""
@@ -50,7 +52,7 @@ class Checker:
         verdict = Verdict(rules, self.robots.agent_of(page), NO_PACE, None)
         ask = partial(self._terms.page_verdict, verdict, page, origin, licenses)
         with self._terms.awaiting(origin, licenses.linked):
-            return _with_files(await self._waits.until(lambda queue: ask(bool(queue))))
+            return self._explained(await self._waits.until(lambda queue: ask(bool(queue))), page)
 
     def verdict_now(self, request: Request, origin: Origin, has_waited: bool) -> Verdict:
         """Raises `MustWait` if a file is not at hand."""
@@ -59,13 +61,13 @@ class Checker:
         try:
             rules = self._robots_txt.get(origin, request, has_waited=has_waited)
         except RobotsUnreachable as error:
-            return self.robots.verdict(None, request, origin)._replace(drop=error)
+            return replace(self.robots.verdict(None, request, origin), drop=error)
         verdict = self.robots.verdict(rules, request, origin)
         if self._config.usage and not verdict.drop and is_content(request):
             verdict = self._terms.verdict(verdict, request, origin, has_waited)
             if not verdict.drop and (image := self.signals.image_refusal(target_url(request))):
-                return verdict._replace(drop=image)
-        return _with_files(verdict) if verdict.drop else verdict
+                return replace(verdict, drop=image)
+        return self._explained(verdict, request) if verdict.drop or self._names_rules else verdict
 
     def verdict_at_hand(self, request: Request, origin: Origin) -> Verdict | None:
         try:
@@ -78,7 +80,8 @@ class Checker:
         rules = first.rules and (self._robots_txt.known(origin, request) or first.rules)
         if rules is first.rules and self.robots.agent_of(request) == first.agent:
             return None
-        return _with_files(self.robots.verdict(rules, request, origin)._replace(terms=first.terms))
+        verdict = replace(self.robots.verdict(rules, request, origin), terms=first.terms)
+        return self._explained(verdict, request)
 
     def waits(self) -> list[HostWait]:
         return [*self._robots_txt.waits(), *self._terms.waits()]
@@ -87,15 +90,17 @@ class Checker:
         self._robots_txt.close()
         self._terms.close()
 
+    def _explained(self, verdict: Verdict, request: Request) -> Verdict:
+        """The rule is looked up now, while the check has the rules in the CPU's cache."""
+        if isinstance(verdict.drop, RobotsForbidden):
+            verdict.drop.consulted = verdict.files
+        elif self._names_rules and (rules := verdict.rules):
+            verdict.allowed_by = rules.parser.deciding_rule(target_url(request), verdict.agent)
+        return verdict
+
     async def _announce(self, rules: Rules, request: Request) -> None:
         if parsed := getattr(scrapy_signals, "robots_parsed", None):  # from Scrapy 2.18
             response = rules.file.response(rules.file.final_url)
             await self._manager.send_catch_log_async(
                 parsed, robotparser=rules.backend, request=request, response=response
             )
-
-
-def _with_files(verdict: Verdict) -> Verdict:
-    if isinstance(verdict.drop, RobotsForbidden):
-        verdict.drop.consulted = verdict.files
-    return verdict

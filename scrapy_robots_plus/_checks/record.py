@@ -22,7 +22,7 @@ from .robots import Verdict
 META_KEY = "robots_plus"
 _UNCHECKED = Decision(True)
 _MAX_GROUNDS = 4096
-_VERSION = attrgetter("url", "status", "sha256", "fetched_at")
+_VERSION = attrgetter("version")
 
 
 class Record:
@@ -51,13 +51,11 @@ class Record:
             if not origin_of(url):
                 return
             verdict, unchecked = self._verdict(request, verdict)
-        decision = _UNCHECKED
+        decision = (verdict and verdict.allowed_by) or _UNCHECKED
         if verdict and isinstance(verdict.drop, RobotsForbidden):
             drop = verdict.drop
         if isinstance(drop, RobotsForbidden):
             decision = drop.decision
-        elif verdict and (rules := verdict.rules) and rules.backend is rules.parser:
-            decision = rules.parser.deciding_rule(url, verdict.agent)
         agent = verdict.agent if verdict else self._checker.robots.agent_of(request)
         files = verdict.files + licenses if verdict else licenses
         requested = without_credentials(asked) if url != asked else None
@@ -65,7 +63,7 @@ class Record:
         url, status, time = without_credentials(url), response.status, timestamp()
         # What is not enforced has had its `would-drop` event.
         is_allowed = not drop and (self._config.enforce or not (verdict and verdict.drop))
-        if is_allowed:
+        if is_allowed and text:
             self._reporter.allowed(url, status, text, time)
         record = {"allowed": is_allowed, "url": url, "status": status, **facts, "time": time}
         # The spider may change its own copy.
@@ -80,7 +78,7 @@ class Record:
         unchecked: str | None,
         requested: str | None,
     ) -> tuple[dict[str, Any], str]:
-        """As fields and as JSON. Most pages of a host have the same."""
+        """As fields, and as JSON if there is a report. Most pages of a host have the same."""
         rule = decision.rule, decision.line, decision.agent
         key = agent, rule, unchecked, requested, *map(_VERSION, files)
         if known := self._grounds.get(key):
@@ -95,7 +93,8 @@ class Record:
             "unchecked": unchecked,
             **({"requested_url": requested} if requested else {}),
         }
-        return self._grounds.setdefault(key, (facts, to_json(facts)[1:-1]))
+        text = to_json(facts)[1:-1] if self._config.report else ""
+        return self._grounds.setdefault(key, (facts, text))
 
     def _verdict(self, request: Request, sent: Verdict | None) -> tuple[Verdict | None, str | None]:
         """With the reason, if the page came without a full check."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from scrapy import Request
 from scrapy.http.headers import Headers
@@ -14,7 +15,7 @@ from .._requests.gateways import agent_before_rewrite, target_url
 from .._requests.kinds import is_content
 from .._requests.origin import Origin
 from .._robotstxt.pace import NO_PACE, Pace
-from .._robotstxt.parser import RobotsPlusParser
+from .._robotstxt.parser import Decision, RobotsPlusParser
 from .._robotstxt.printable import printable
 from .._rules.rules import Rules
 from .._scrapy.requests import user_agent_header
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
     from scrapy.crawler import Crawler
 
 
-class Verdict(NamedTuple):
+@dataclass(slots=True)
+class Verdict:
     rules: Rules | None
     """None where `ROBOTS_PLUS_HOSTS` exempts the host, or its file is unreachable."""
     agent: str
@@ -32,6 +34,8 @@ class Verdict(NamedTuple):
     drop: RobotsForbidden | RobotsUnreachable | None
     terms: tuple[File, ...] = ()
     """The other files that were consulted."""
+    allowed_by: Decision | None = None
+    """The rule that lets the request go, if the crawl keeps a record and our parser decides."""
 
     @property
     def version(self) -> float:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from scrapy import Request
 
@@ -68,7 +69,7 @@ class TermsCheck:
             if inline.problem:
                 self._reporter.unread(origin.url, f"has a page whose script {inline.problem}")
             if why := objection(inline, "in the page", url, self._uses):
-                return verdict._replace(drop=_refusal(url, why))
+                return replace(verdict, drop=_refusal(url, why))
         linked = self._ask_licenses(
             licenses.linked, verdict.rules, verdict.agent, page, origin, has_waited
         )
@@ -149,7 +150,7 @@ def _added(verdict: Verdict, url: str, answers: Iterable[tuple[File, str | None]
                 drop = _refusal(url, why)
                 break
     except RobotsUnreachable as error:
-        return verdict._replace(terms=terms, drop=error)
+        return replace(verdict, terms=terms, drop=error)
     return Verdict(verdict.rules, verdict.agent, verdict.pace, drop, terms)
 
 

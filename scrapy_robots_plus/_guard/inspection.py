@@ -27,7 +27,7 @@ class Inspection:
         config = self._config = services.config
         self._scheduler = services.scheduler
         self._admission, self._checker, self._reporter = admission, checker, reporter
-        self._record = Record(config, checker, reporter) if config.report or config.usage else None
+        self._record = Record(config, checker, reporter) if config.keeps_record else None
 
     async def inspect(self, request: Request, response: Response) -> Request | Response:
         """Raises a `Drop`. Returns the request if it is queued again, because a file that
@@ -36,7 +36,8 @@ class Inspection:
         if response.url != request.url and await self._is_end_unknown(request, response):
             return request
         if self._record and CONTROL not in request.meta and is_content(request):
-            drop, files = await self._signals(request, response)
+            has_use = self._config.usage
+            drop, files = await self._signals(request, response) if has_use else (None, ())
             if drop and self._queues_again(request, drop):
                 return request
             if drop:
@@ -68,7 +69,7 @@ class Inspection:
         self, request: Request, response: Response
     ) -> tuple[Drop | None, tuple[File, ...]]:
         """What the response says against a declared use, and the licences that it names."""
-        origin = checked_origin(request) if self._config.usage else None
+        origin = checked_origin(request)
         if not (origin and self._config.host_policy(origin.host).obey):
             return None, ()
         url, response, checker = page_url(request, response), readable(response), self._checker

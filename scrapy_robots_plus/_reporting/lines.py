@@ -5,6 +5,7 @@ import mmap
 import os
 import sys
 from contextlib import suppress
+from io import FileIO
 from pathlib import Path
 
 if sys.platform != "win32":
@@ -27,9 +28,7 @@ class SharedLines:
             if size and size != self._own_end:
                 size = self._mend(size)
             try:
-                rest = line
-                while rest:
-                    rest = rest[self._file.write(rest) :]
+                write_all(self._file, line)
             except OSError:  # a full disk takes a part of the line
                 with suppress(OSError):
                     self._file.truncate(size)
@@ -59,6 +58,11 @@ class SharedLines:
                 fcntl.flock(self._file.fileno(), fcntl.LOCK_EX if held else fcntl.LOCK_UN)
             except OSError:
                 pass  # some network file systems have no locks
+
+
+def write_all(file: FileIO, data: bytes) -> None:
+    while data:
+        data = data[file.write(data) :]
 
 
 def _is_half_a_record(tail: bytes) -> bool:

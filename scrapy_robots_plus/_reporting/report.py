@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from datetime import datetime, timezone
 from functools import lru_cache
+from io import FileIO
 from pathlib import Path
 from time import time
 
@@ -14,7 +15,7 @@ from .._answers.files import File
 from .._robotstxt.printable import printable, without_credentials
 from .._settings.config import SettingError
 from .._time.clock import Clock
-from .lines import SharedLines
+from .lines import SharedLines, write_all
 
 logger = logging.getLogger("scrapy_robots_plus")
 
@@ -37,7 +38,7 @@ class Report:
             raise SettingError(f"ROBOTS_PLUS_REPORT must be a file to append to: {error}") from None
         # A report on a terminal or a pipe has no place beside it.
         is_file = self.path.is_file() and self.path.parent not in (Path("/dev"), Path("/dev/fd"))
-        self._folder = Path(f"{self.path}.files") if is_file else None
+        self._folder = f"{self.path}.files" if is_file else None
         self._saved: set[str] = set()
         self._failures = 0
         self._pending: list[str] = []
@@ -67,7 +68,7 @@ class Report:
             if len(self._saved) >= _MAX_REMEMBERED:
                 self._saved.clear()
             try:
-                _write_whole(self._folder / file.sha256, file.body)
+                _write_whole(self._folder, file.sha256, file.body)
                 self._saved.add(file.sha256)
             except OSError as error:
                 self._fail(error)
@@ -103,16 +104,19 @@ def _filled(name: str, spider: object) -> str:
     )
 
 
-def _write_whole(path: Path, body: bytes) -> None:
-    if path.exists() and path.stat().st_size == len(body):
+def _write_whole(folder: str, name: str, body: bytes) -> None:
+    """This runs for each host, and `pathlib` would add half to its time."""
+    path = f"{folder}/{name}"
+    if os.access(path, os.F_OK) and Path(path).stat().st_size == len(body):
         return
-    if not path.parent.is_dir():
-        path.parent.mkdir(exist_ok=True)
+    if not os.access(folder, os.F_OK):
+        Path(folder).mkdir(exist_ok=True)
     # Under another name until it is whole, so that a kill cannot leave a file that lies.
-    partial = path.with_name(f".{os.urandom(8).hex()}")
+    partial = f"{folder}/.{os.urandom(8).hex()}"
     try:
-        partial.write_bytes(body)
-        partial.replace(path)
+        with FileIO(partial, "w") as file:
+            write_all(file, body)
+        os.replace(partial, path)  # noqa: PTH105
     except OSError:
-        partial.unlink(missing_ok=True)
+        Path(partial).unlink(missing_ok=True)
         raise

@@ -120,6 +120,11 @@ class Config:
         said = dict(policy.paths).get(part, {}).get("backoff", policy.backoff)
         return self.pacing and (self.backoff and policy.obey if said is None else bool(said))
 
+    @property
+    def keeps_record(self) -> bool:
+        """Whether each page is told on what grounds it was taken."""
+        return bool(self.report or self.usage)
+
     def clock_of(self, host: str) -> str:
         """The name under which a host is paced: its own, or its group's."""
         group = self.hosts and self.host_policy(host).group

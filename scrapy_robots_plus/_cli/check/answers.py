@@ -152,7 +152,7 @@ class FileAnswers:
             verdict = check.verdict(rules, self._probe, origin)
             if why and not verdict.drop and is_content(self._probe):
                 drop = RobotsForbidden(url, Decision(False, rule=why), "usage")
-                verdict = verdict._replace(drop=drop)
+                verdict.drop = drop
             answers.append(answer_of(url, verdict, self._explains))
         return answers
 
