@@ -212,7 +212,7 @@ class Admission:
         drop = verdict.drop
         if drop and self.enforces(request):
             return self._refuse(request, origin, drop, waited_in)
-        if verdict.rules and is_robots_txt(request) and _takes_a_copy(request):
+        if is_robots_txt(request) and verdict.rules and _takes_a_copy(request):
             return verdict.rules.file.response(request.url)
         self._pacer.learn(origin, verdict.version, verdict.pace)
         try:
@@ -233,7 +233,7 @@ class Admission:
 
     def _check_again(self, request: Request, ticket: Ticket) -> Verdict:
         verdict, origin = ticket.verdict, ticket.origin
-        if not verdict:
+        if verdict is None:
             note_cache_miss(request)
             raise TurnedBack
         if changed := self._checker.changed_verdict(request, origin, verdict):

@@ -302,7 +302,7 @@ class Crawl:
     def _seconds_for_scheduled(self, rate: float) -> float | None:
         """At the rate of the last interval. None if that cannot be told."""
         try:
-            count = len(self._scheduler)
+            count = len(self._engine.scheduler.scheduler)
         except Exception:  # it has no length, or its server is down
             return None
         if self._scheduler.is_full() or (count and not rate):

@@ -77,7 +77,9 @@ class Checker:
 
     def changed_verdict(self, request: Request, origin: Origin, first: Verdict) -> Verdict | None:
         """A new verdict, if the robots.txt or the request's agent has changed since the first."""
-        rules = first.rules and (self._robots_txt.known(origin, request) or first.rules)
+        rules = first.rules
+        if rules is not None and (newest := self._robots_txt.known(origin, request)) is not None:
+            rules = newest
         if rules is first.rules and self.robots.agent_of(request) == first.agent:
             return None
         verdict = replace(self.robots.verdict(rules, request, origin), terms=first.terms)

@@ -40,7 +40,7 @@ class Verdict:
     @property
     def version(self) -> float:
         """Grows with each new robots.txt."""
-        return self.rules.file.fetched_at if self.rules else 0
+        return self.rules.file.fetched_at if self.rules is not None else 0
 
     @property
     def files(self) -> tuple[File, ...]:
@@ -82,7 +82,7 @@ class RobotsCheck:
         config, agent = self.config, self.agent_of(request)
         pace = NO_PACE
         drop: RobotsForbidden | RobotsUnreachable | None = None
-        if rules:
+        if rules is not None:
             uses = config.usage if config.usage and is_content(request) else frozenset()
             try:
                 pace = rules.pace(agent)

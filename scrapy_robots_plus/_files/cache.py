@@ -84,7 +84,7 @@ class FileCache(Generic[T]):
     def known(self, origin: Origin, request: Request) -> T | None:
         """What is at hand. A stale file is fetched again, and serves meanwhile."""
         entry = self._entries.get(origin.url)
-        if not entry or not entry.file:
+        if entry is None or entry.file is None:
             return None
         value, age = entry.value, self._clock.wall() - entry.file.fetched_at
         if age > MAX_AGE:

@@ -62,13 +62,13 @@ class Entries(Generic[T]):
         self._on_disk: set[str] = set()
 
     def get(self, origin: str) -> Entry[T] | None:
-        entry = self._table.get(origin)
-        if entry:
-            self._table.move_to_end(origin)
+        if (entry := self._table.get(origin)) is None:
+            return None
+        self._table.move_to_end(origin)
         if isinstance(entry, tuple):
             entry = self._table[origin] = self._unpack(origin, File(*entry))
             self.loaded(origin)
-        elif entry and entry.file and len(entry.file.body) > MAX_SMALL_SIZE:
+        else:
             self._large.use(origin)
         return entry
 

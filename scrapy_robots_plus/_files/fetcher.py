@@ -108,7 +108,7 @@ class Fetcher:
             )
             answer = await (self._targets.get(location, ask) if is_shared else ask())
             if isinstance(answer, File):
-                return replace(answer, url=url)
+                return answer if answer.url == url else replace(answer, url=url)
             if not (location := answer.location):
                 break
         return File(url, url, 404, self._clock.wall())

@@ -57,9 +57,9 @@ class FetchSlots:
 
     @asynccontextmanager
     async def slot(self, host: str, *, is_retry: bool) -> AsyncIterator[None]:
-        waits, clock = self._waits, self._waits.clock
+        clock = self._waits.clock
         if is_retry:
-            await waits.on(self._retries.acquire())
+            await self._take(self._retries)
             try:
                 yield
             finally:
@@ -67,10 +67,10 @@ class FetchSlots:
             return
         if host not in self._hosts:
             self._hosts[host] = DeferredSemaphore(self._per_host)
-        await waits.on(self._hosts[host].acquire())
+        await self._take(self._hosts[host])
         with self.in_queue():
-            await waits.on(self._all.acquire())
-            await waits.on(self._young.acquire())
+            await self._take(self._all)
+            await self._take(self._young)
         began, is_young, has_host = clock.now(), True, True
         timer = clock.call_later(_STALL_SECONDS, lambda: check())
 
@@ -103,6 +103,10 @@ class FetchSlots:
             self._ended_at = clock.now()
             # Through the reactor, or a queue of failures would be one ever deeper call.
             clock.call_later(0, end)
+
+    async def _take(self, semaphore: DeferredSemaphore) -> None:
+        if not (taken := semaphore.acquire()).called:
+            await self._waits.on(taken)
 
     def _may_make_way(self, *, is_slow: bool) -> bool:
         """While answers come late, more downloads would only make them time out."""

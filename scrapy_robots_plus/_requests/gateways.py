@@ -20,7 +20,12 @@ TARGET = "robots_plus_url"
 _REWRITE = "_robots_plus_rewrite"
 """A checksum of the rewritten request, its target, and the `User-Agent` that it had before."""
 # What Squid, Zyte and Bright Data add to an answer of their own.
-_PROXY_ERROR_HEADERS = ("X-Squid-Error", "X-Crawlera-Error", "Zyte-Error-Type", "X-Brd-Err-Code")
+_PROXY_ERROR_HEADERS = {
+    b"x-squid-error",
+    b"x-crawlera-error",
+    b"zyte-error-type",
+    b"x-brd-err-code",
+}
 _GATEWAY_IS_BUSY = (409, 423)
 _END = r"""(?:$|[&"#<\s])"""
 
@@ -83,9 +88,9 @@ def is_routes_own(request: Request, response: Response) -> bool:
 
 
 def is_marked_by_proxy(response: Response) -> bool:
-    statuses = response.headers.getlist("Proxy-Status")  # RFC 9209
-    is_marked = any(name in response.headers for name in _PROXY_ERROR_HEADERS)
-    return is_marked or any(b"error=" in status for status in statuses)
+    names = set(map(bytes.lower, response.headers))  # Scrapy's own test is slow
+    statuses = response.headers.getlist("Proxy-Status") if b"proxy-status" in names else ()
+    return bool(names & _PROXY_ERROR_HEADERS) or b"error=" in b" ".join(statuses)  # RFC 9209
 
 
 def _rewrite_of(request: Request) -> tuple[int, str, str | None] | None:

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from .agents import Names, fold, group_names, name_key, names_everyone, names_of
@@ -27,9 +28,8 @@ class Group:
     def __init__(self, text: str, user_agent: str, url: str = "") -> None:
         self.url = url
         """The URL of the file, if it is known."""
-        pieces = _AGENT_LINE.split(text)
-        self._sections = pieces[::2]
-        self.name, self._named = _choose(pieces[1::2], names_of(user_agent))
+        self._sections, values, folded = _split(text)
+        self.name, self._named = _choose(values, folded, names_of(user_agent))
 
     @property
     def preamble(self) -> str:
@@ -97,13 +97,19 @@ class Group:
                     break
 
 
-def _choose(values: list[str], names: Names) -> tuple[str | None, list[int]]:
+@lru_cache(maxsize=1)  # a new file is asked about several things, and for several crawlers
+def _split(text: str) -> tuple[list[str], str, str]:
+    """The text around the `User-agent` lines, and their values, as written and folded."""
+    pieces = _AGENT_LINE.split(text)
+    values = "\n".join(pieces[1::2]).encode("latin-1").decode("utf-8", "replace")
+    return pieces[::2], values, fold(values)
+
+
+def _choose(text: str, folded: str, names: Names) -> tuple[str | None, list[int]]:
     """The name of the crawler's group as written, and the numbers (from 1) of the `User-agent`
     values that have this name.
     """
     # Reading a name costs far more than finding a word, and few lines have one of ours.
-    text = "\n".join(values).encode("latin-1").decode("utf-8", "replace")
-    folded = fold(text)
     if words := [word for word in names.words if word in folded]:
         whole, first_words = _index(text, folded, words)
         for table, wanted in ((whole, names.ranked), (first_words, names.alone)):

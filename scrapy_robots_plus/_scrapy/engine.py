@@ -44,7 +44,15 @@ _WITHOUT_SLOTS = "DOWNLOAD_DELAY does not allow for the time that a request wait
 
 
 class Scheduler(Protocol):
-    """What takes the scheduler's place in the engine. It is a Scrapy scheduler too."""
+    """What takes the scheduler's place in the engine."""
+
+    def enqueue_request(self, request: Request) -> bool: ...
+
+    def next_request(self) -> Request | None: ...
+
+    def has_pending_requests(self) -> bool: ...
+
+    def close(self, reason: str) -> Any: ...
 
     @property
     def waiting(self) -> int: ...
@@ -62,6 +70,28 @@ class Hooks(Protocol):
 
     def left_downloader(self, request: Request, result: object) -> None:
         """Called however a request leaves."""
+
+
+class _SchedulerProxy:
+    """Ours for the engine's four calls, and the user's for any other name. It is a class of its
+    own because `__getattr__` slows every use of an object's attributes.
+    """
+
+    supports_skip_dupefilter_once = True
+
+    def __init__(self, ours: Scheduler, users: Any) -> None:
+        self._users = users
+        self.enqueue_request, self.next_request = ours.enqueue_request, ours.next_request
+        self.has_pending_requests, self.close = ours.has_pending_requests, ours.close
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._users, name)
+
+    def __len__(self) -> int:
+        return len(self._users)
+
+    def __bool__(self) -> bool:
+        return True
 
 
 class _ActiveRequests(set[Request]):
@@ -138,7 +168,7 @@ class EngineAdapter:
             self._unannounced += 1
             return response
 
-        self._slot.scheduler = scheduler
+        self._slot.scheduler = _SchedulerProxy(scheduler, self.scheduler.scheduler)
         downloader.active = _ActiveRequests(downloader.active)
         downloader.fetch = fetch_and_tell
         downloader.handlers.download_request_async = download

@@ -98,17 +98,6 @@ class WaitingScheduler:
 
     # Scrapy's scheduler interface.
 
-    supports_skip_dupefilter_once = True
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._source.scheduler, name)
-
-    def __len__(self) -> int:
-        return len(self._source.scheduler)
-
-    def __bool__(self) -> bool:
-        return True
-
     def enqueue_request(self, request: Request) -> bool:
         if (in_flight := self._in_flight.get(request)) and in_flight.is_parked:
             del self._in_flight[request]
