@@ -1,7 +1,7 @@
 """The RSL licences that a response names: in a `Link` header, a `<link>` or a `<script>`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
@@ -15,7 +15,7 @@ from .._requests.origin import Origin
 from .._robotstxt.lines import MAX_SIZE
 from .._robotstxt.rsl import License
 from .._rules.rules import MAX_LICENSES, license_places
-from .responses import header_values, html_root
+from .responses import found_tags, header_values, tags_of
 
 _RSL = "application/rsl+xml"
 _LINK = re.compile(r'<([^<>]*)>((?:[^,<"]|"[^"]*")*)')
@@ -31,15 +31,13 @@ class PageLicenses(NamedTuple):
 def page_licenses(url: str, response: Response) -> PageLicenses | None:
     """`url` is the page's own, where the response's may be a gateway's."""
     links, scripts = list(_in_headers(url, response)), []
-    # Few pages have one, and to search the bytes is much quicker than to decode or parse them.
-    body = response.body if isinstance(response, HtmlResponse) else b""
-    may_have_one = b"icense" in body or b"rsl+xml" in body or b"\0" in body[:100]  # or is UTF-16
-    if may_have_one and (root := html_root(response)) is not None:
-        base = get_base_url(response.text[:4096], url)
-        for tag in root.iter("link", "script"):
-            if tag.tag == "link":
-                links += _license_link(base, tag.get("href", ""), tag.attrib)
-            elif _media_type(tag.get("type", "")) == _RSL and tag.text:
+    if response in found_tags or _may_name_one(response):
+        tags = tags_of(response)
+        if named := [tag for tag in tags.links if _is_rsl_link(tag.get("href", ""), tag.attrib)]:
+            base = get_base_url(response.text[:4096], url)
+            links += (link for tag in named for link in _absolute(base, tag.get("href")))
+        for tag in tags.scripts:
+            if _media_type(tag.get("type", "")) == _RSL and tag.text:
                 scripts.append(tag.text[:MAX_SIZE])
     if not (links or scripts):
         return None
@@ -47,21 +45,33 @@ def page_licenses(url: str, response: Response) -> PageLicenses | None:
     return PageLicenses(license_places(links)[:MAX_LICENSES], tuple(inline))
 
 
+def _may_name_one(response: Response) -> bool:
+    """Few pages do, and to search the bytes is much quicker than to decode or parse them."""
+    body = response.body if isinstance(response, HtmlResponse) else b""
+    return b"icense" in body or b"rsl+xml" in body or b"\0" in body[:100]  # or is UTF-16
+
+
 def _in_headers(url: str, response: Response) -> Iterator[str]:
     for value in header_values(response, b"Link"):
         for target, parameters in _LINK.findall(value):
             found = _PARAMETER.findall(parameters)
             said = {name.lower(): quoted or bare for name, quoted, bare in reversed(found)}
-            yield from _license_link(url, target, said)
+            if _is_rsl_link(target, said):
+                yield from _absolute(url, target)
 
 
-def _license_link(base: str, target: str, attributes: dict[str, str]) -> Iterator[str]:
+def _is_rsl_link(target: str, attributes: Mapping[str, str]) -> bool:
     """Most licence links lead to a text for people, such as that of Creative Commons."""
+    if "license" not in attributes.get("rel", "").lower().split():
+        return False
     kind, target = _media_type(attributes.get("type", "")), target.strip()
     is_rsl = kind == _RSL or (kind in ("", "application/xml") and _XML_FILE.search(target))
-    if is_rsl and target and "license" in attributes.get("rel", "").lower().split():
-        with suppress(ValueError):
-            yield urldefrag(urljoin(base, target)).url
+    return bool(is_rsl and target)
+
+
+def _absolute(base: str, target: str) -> Iterator[str]:
+    with suppress(ValueError):
+        yield urldefrag(urljoin(base, target.strip())).url
 
 
 def _media_type(value: str) -> str:

@@ -4,7 +4,7 @@ from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urldefrag, urljoin
 from weakref import WeakKeyDictionary
 
@@ -26,14 +26,21 @@ _IMAGE_LINKS = (
     " | //meta[@property='og:image']/@content"
 )
 
-_Tags = list[tuple[str, str]]
-_tags: WeakKeyDictionary[Response, _Tags] = WeakKeyDictionary()
-"""Usage signals and page rules both read them, and to find them takes a walk of the whole tree."""
+
+class Tags(NamedTuple):
+    meta: list[tuple[str, str]]
+    """The name and the content of each."""
+    links: list[Any]
+    scripts: list[Any]
+
+
+found_tags: WeakKeyDictionary[Response, Tags] = WeakKeyDictionary()
+"""Several checks read them, and to find them takes a walk of the whole tree."""
 
 
 def rules_of(response: Response, agent: str) -> PageRules:
     """Pages that say the same share the result."""
-    names, tags = crawler_names(agent), _meta_tags(response)
+    names, tags = crawler_names(agent), tags_of(response).meta
     said = [text for name, text in tags if name == EVERY_ROBOT or name in names]
     return _read_rules(names, *header_values(response, b"X-Robots-Tag"), *said)
 
@@ -65,7 +72,7 @@ class ResponseSignals:
                     yield f"the header {header.decode()}: {statement}"
         if not self._uses & RESERVED_USES:
             return
-        tags = _meta_tags(response)
+        tags = tags_of(response).meta
         said = [("header", value) for value in header_values(response, b"Tdm-Reservation")]
         said += [("meta tag", content) for name, content in tags if name == "tdm-reservation"]
         for source, value in reversed(said):  # the last that can be read wins
@@ -84,7 +91,7 @@ class ResponseSignals:
                 self._remember_images(url, response)
 
     def _remember_images(self, page_url: str, page: Response) -> None:
-        if not isinstance(page, HtmlResponse) or html_root(page) is None:
+        if not isinstance(page, HtmlResponse) or _html_root(page) is None:
             return
         name = printable(page_url)
         base = get_base_url(page.text[:4096], page_url, page.encoding)
@@ -115,19 +122,20 @@ def header_values(response: Response, name: bytes) -> list[str]:
     return [value.decode("utf-8", "replace") for value in response.headers.getlist(name)]
 
 
-def html_root(response: Response) -> Any:
+def _html_root(response: Response) -> Any:
     """The tree that the spider's own selectors will use, so that a page is parsed once."""
     if isinstance(response, HtmlResponse) and response.selector.type == "html":
         return response.selector.root
     return None
 
 
-def _meta_tags(response: Response) -> _Tags:
-    if (tags := _tags.get(response)) is None:
-        root = html_root(response)
-        tags = _tags[response] = [
-            (name.strip().lower(), tag.get("content", ""))
-            for tag in (() if root is None else root.iter("meta"))
-            if (name := tag.get("name"))
-        ]
+def tags_of(response: Response) -> Tags:
+    if (tags := found_tags.get(response)) is None:
+        root, tags = _html_root(response), Tags([], [], [])
+        for tag in () if root is None else root.iter("meta", "link", "script"):
+            if tag.tag != "meta":
+                (tags.links if tag.tag == "link" else tags.scripts).append(tag)
+            elif name := tag.get("name"):
+                tags.meta.append((name.strip().lower(), tag.get("content", "")))
+        found_tags[response] = tags
     return tags

@@ -147,13 +147,13 @@ class RobotsPlusParser(RobotParser):
         group, signals = self._group_name(user_agent), self.signals(user_agent)
         if refused := signals.refusal(url, uses):
             return refused[1]
-        if "ai-train" not in uses or group not in _NO_NAME or signals.consents(url, "ai-train"):
+        if "ai-train" not in uses or group not in _NO_NAME:
             return None
         names = tuple(also_obey)
         if not (self._also_obeyed and self._also_obeyed[0] == names):  # most files name none
             self._also_obeyed = names, [x for x in names if self._group_name(x) not in _NO_NAME]
         for name in self._also_obeyed[1]:
-            if spelling := forbidden(url, name):
+            if (spelling := forbidden(url, name)) and not signals.consents(url, "ai-train"):
                 decision = self.decide(spelling, name)
                 if not decision.allowed:
                     return replace(decision, note=_ALSO_OBEYED)
