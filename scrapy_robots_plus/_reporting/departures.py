@@ -15,7 +15,7 @@ from .._requests.origin import origin_of
 from .._robotstxt.printable import without_credentials
 from .._scrapy.clients import Download, on_attempt
 from .._settings.config import Config
-from .report import Report, timestamp
+from .report import Report, line_of, timestamp
 from .waits import HostWait
 
 _BATCH = 100
@@ -130,25 +130,25 @@ class Departures:
 
     def waiting(self, waits: Iterable[HostWait]) -> None:
         """Told again and again who waits at this moment."""
-        now = time(), monotonic()
+        now, lines = (time(), monotonic()), []
         current = {(host, wait.kind) for wait in waits for host in self._hosts_of(wait.host)}
         for (host, cause), (wall, began) in list(self._waits.items()):
             if (host, cause) not in current or now[1] - began > _LONGEST_WAIT:
                 del self._waits[host, cause]
                 facts = {"host": host, "cause": cause, "seconds": round(now[1] - began, 3)}
-                self._report.write("waited", None, **facts, time=timestamp(wall))
+                lines.append(line_of("waited", None, **facts, time=timestamp(wall)))
         for key in current:
             self._waits.setdefault(key, now)
-        self._flush()
+        self._flush(*lines)
 
     def close(self) -> None:
         for request in list(self._open):
             self.settled(request)
         self.waiting([])
 
-    def _flush(self) -> None:
+    def _flush(self, *lines: str) -> None:
         ended, self._ended = self._ended, []
-        self._report.append_lines([departure.line() for departure in ended])
+        self._report.append_lines([*lines, *map(_Departure.line, ended)])
 
     def _hosts_of(self, key: str) -> Iterable[str]:
         """Empty for the key of a route, or of hosts that were refused together."""

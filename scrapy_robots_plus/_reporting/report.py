@@ -44,9 +44,7 @@ class Report:
         self._pending: list[str] = []
 
     def write(self, event: str, url: str | None, **facts: object) -> None:
-        url = url and without_credentials(url)
-        record = {"event": event, "url": url, "time": timestamp(), **facts}
-        self.append_lines([to_json(record) + "\n"])
+        self.append_lines([line_of(event, url, **facts)])
 
     def append_soon(self, line: str, clock: Clock) -> None:
         """The lines of one turn of the reactor share a write, before their callbacks run."""
@@ -84,6 +82,11 @@ class Report:
         self._failures += 1
         if self._failures == 1:
             logger.error("ROBOTS_PLUS_REPORT cannot be written, and will have gaps: %s", error)
+
+
+def line_of(event: str, url: str | None, **facts: object) -> str:
+    url = url and without_credentials(url)
+    return to_json({"event": event, "url": url, "time": timestamp(), **facts}) + "\n"
 
 
 def timestamp(seconds: float | None = None) -> str:

@@ -36,7 +36,7 @@ from .._time.clock import Clock
 from .departures import Departures
 from .log import Log
 from .losses import Losses
-from .report import FORMAT, Report, timestamp
+from .report import FORMAT, Report, line_of, timestamp
 from .summary import Summary
 from .waits import HostWait, describe_end, describe_postponed, describe_waiting, moment_in, requests
 
@@ -97,9 +97,8 @@ class Reporter:
         if self._report:
             licenses = RobotsPlusParser(file.body, file.final_url).licenses
             self._report.save(file)
-            self._report.write(
-                "fetched", file.url, status=file.status, sha256=file.sha256, licenses=licenses
-            )
+            facts = {"status": file.status, "sha256": file.sha256, "licenses": licenses}
+            self._report.append_soon(line_of("fetched", file.url, **facts), self._clock)
 
     def consulted(self, files: Sequence[File]) -> list[dict[str, object]]:
         """The files behind a verdict, as the report names them. It keeps a copy of each."""
