@@ -10,6 +10,8 @@ from .noise import MAX_NOISE
 
 MAX_TRIES = 12
 """Of one page, while its host is open."""
+_TRIES_FOR_CHANCE = 6
+"""The same where no limit is known. If a fifth is refused, that loses one page in 15,000."""
 _MAX_SCORE = 8
 _MIN_RUN, _MAX_RUN = 4, 32
 """Refusals for each control. It doubles with each that is served."""
@@ -58,12 +60,21 @@ class Blame:
         return self.max_run > _MIN_RUN
 
     @property
+    def is_sure(self) -> bool:
+        """One control may have passed by luck."""
+        return self.max_run > 2 * _MIN_RUN and not self.is_mixed
+
+    @property
     def is_control_due(self) -> bool:
         return self.run >= self.max_run
 
     def control_passed(self) -> None:
         self.run, self.max_run = 0, min(2 * self.max_run, _MAX_RUN)
         self.add(1)
+
+    def control_failed(self) -> None:
+        self.add(-2)
+        self.run, self.max_run = 0, 2 * _MIN_RUN if self else _MIN_RUN
 
     def host_was_closed(self, *, is_block: bool) -> None:
         self.run, self.max_run = 0, _MIN_RUN
@@ -85,8 +96,10 @@ class Blame:
         """How often a page must be refused by an open host before it is taken to be broken."""
         share = self.share(served)
         tries = math.log(_UNLIKELY_LOSS / max(served, 100), share) if share else 0.0
-        tries = MAX_TRIES if self.is_in_doubt else max(math.ceil(tries), self.most + 2)
-        if not (is_limited or self.has_limited or share > MAX_NOISE):
+        tries = max(math.ceil(tries), self.most + 2)
+        if is_limited or share > MAX_NOISE:
+            tries = MAX_TRIES if self.is_in_doubt else tries
+        else:
             for_each = scrapys + (served + _SHORT_CRAWL) / max(self.doubtful, 1)
-            tries = min(tries, scrapys + _EXTRA_EFFORT * for_each)
+            tries = min(tries, scrapys + _EXTRA_EFFORT * for_each, _TRIES_FOR_CHANCE)
         return max(min(int(tries), MAX_TRIES), scrapys, 2)

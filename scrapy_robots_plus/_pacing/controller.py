@@ -14,6 +14,9 @@ A *control* tells the page from the host: it asks again for a page that the host
 
 While the pages are blamed, their refusals cause no pause, and only have a control sent among them.
 A bare 403 starts so, since it may be a private page.
+
+Where no page can be repeated, as in a crawl of POSTs, one that has not been tried stands in for the
+control. Its refusal may be its own, so only RETRYING can then show that the host was closed.
 """
 
 from __future__ import annotations
@@ -74,6 +77,7 @@ class Answer(NamedTuple):
     retry_after: float = 0.0
     patience: float = math.inf
     max_pause: float = MAX_PAUSE
+    needs_stand_in: bool = False
 
 
 @dataclass
@@ -109,6 +113,9 @@ class Controller:
     excused: float = 0.0
     """The seconds of it that the host has asked for, which use up no patience."""
     is_control_due: bool = False
+    needs_stand_in: bool = False
+    owed_rest: float = 0.0
+    """The seconds before RETRYING's second try. Its first is soon, in case an outage is over."""
     # What earlier runs have shown.
     served: int = 0
     success: float = 1.0
@@ -117,8 +124,6 @@ class Controller:
     """With anything but a 403."""
     troubles: int = 0
     """How often it has been found closed, or slowed for good reason."""
-    last_closure: float = 0.0
-    """Seconds. The next may be a ban or a window like it."""
     open_at: float = -math.inf
     """When the latest request that shows the host to be open was sent."""
     reopened_at: float = -math.inf
@@ -149,6 +154,14 @@ class Controller:
     def is_down(self) -> bool:
         """Whether it has been closed for too long to pass for the end of a short window."""
         return self.is_closed and self.failed_probes > 2
+
+    @property
+    def is_testing(self) -> bool:
+        return self.wants_refused_page or self.phase is Phase.CHECKING
+
+    @property
+    def wants_refused_page(self) -> bool:
+        return self.phase in (Phase.RESTING, Phase.RETRYING)
 
     @property
     def wants_control(self) -> bool:
@@ -225,9 +238,15 @@ class Controller:
         self.has_answered |= other.has_answered
 
     def take_over(self, now: float, burst: float, pause: float) -> None:
-        """From the limits of hosts that join it. What those refused says nothing of the pages."""
+        """From the limits of hosts that join it. Until now they went at a speed of their own, so
+        what was refused says nothing of the pages or of this rate.
+        """
         self.closures = [[-math.inf, now]]
         self.search.inherit(burst, pause)
+        if not (self.is_closed or self.search.is_confirmed):
+            self.phase, self.reopened_at = Phase.OPEN, now
+            self.search.begin_cycle(0.0)
+            self._end_run()
 
     def record(self, answer: Answer) -> None:
         is_current = answer.sent_at >= self.paused_until
@@ -238,7 +257,7 @@ class Controller:
         if not answer.kind:
             self._served(answer, is_probe=is_current and self.phase is not Phase.OPEN)
             return
-        is_private = answer.is_block and self.served > 0
+        is_private, self.needs_stand_in = answer.is_block and self.served > 0, answer.needs_stand_in
         blame = self.blames.setdefault(answer.kind, Blame(float(is_private)))
         blame.doubtful += not answer.is_control and all(k != answer.kind for _, k in answer.strikes)
         if is_current and (self.phase is not Phase.OPEN or answer.is_control):
@@ -252,7 +271,9 @@ class Controller:
         self.served += not answer.is_control
         self._recovered(answer)
         if is_probe:
-            if answer.is_control and self._needs_retry(answer, was_open_at):
+            stands_in = self.needs_stand_in and not answer.strikes and was_open_at > -math.inf
+            stands_in &= self.phase is Phase.CHECKING or was_closed
+            if (answer.is_control or stands_in) and self._needs_retry(answer, was_open_at):
                 return
             # A refused page that is now served says as much as one more control.
             self.failed_controls += bool(self.failed_controls and answer.strikes)
@@ -273,18 +294,20 @@ class Controller:
 
     def _needs_retry(self, control: Answer, was_open_at: float) -> bool:
         """After a served control, unless the cause is plain by now."""
-        if self._is_shown_closed() or self.blame(self.kind):
+        if control.is_control and (self._is_shown_closed() or self.blame(self.kind)):
             return False
         search, kind = self.search, self.search.noise.kind(self.kind)
         took = control.sent_at - max(was_open_at, self.since - search.rest)
         # A limit would hardly have served it so soon after a refusal, and keeps its word.
-        is_at_once = control.sent_at - self.paused_at < took / 8
-        if not self.failed_controls and (is_at_once or kind.has_hold):
+        soon = control.sent_at - self.paused_at
+        if not self.failed_controls and (soon < took / 8 or kind.has_hold):
             self._blame(self.kind)
             return False
         # A limit has let this one through after so long, and will let the page through too.
         is_known = kind.is_limits and self.failed_controls
         rest = min(1.5 * took, max(2 * search.rest, 0.0 if is_known else _MAX_REST))
+        self.owed_rest = rest if self.failed_controls and rest > 2 * search.rest else 0.0
+        rest = min(rest, search.rest) if self.owed_rest else rest
         self._pause(Phase.RETRYING, control.at, control.sent_at + rest - control.at)
         return True
 
@@ -293,7 +316,7 @@ class Controller:
         standing = [strike for strike in answer.strikes if not self.was_closed_at(strike[0])]
         for sent_at, kind in standing:
             if self.blame(kind) and sent_at >= self.reopened_at:
-                self.search.noise.was_refused(kind, answer.sent_at)
+                self._healthy_page_was_refused(kind, answer.sent_at)
         counts = Counter(kind for _, kind in standing)
         for kind in {kind for _, kind in answer.strikes}:
             blame, count = self.blames.setdefault(kind, Blame()), counts[kind]
@@ -302,9 +325,15 @@ class Controller:
             if count:
                 blame.retried(is_served=True, success=self.success)
 
+    def _healthy_page_was_refused(self, kind: str, sent_at: float) -> None:
+        """While pages are blamed no trial can measure the noise, but those that recover show it."""
+        blame = self.blame(kind)
+        usual = 0.0 if blame.has_limited else blame.share(self.served)
+        self.search.noise.was_refused(kind, sent_at, usual=usual)
+
     def _go_on(self, answer: Answer) -> None:
         blame, passed = self.blame(self.kind), 0
-        if answer.is_control and blame.is_control_due:
+        if (answer.is_control or self.needs_stand_in) and blame.is_control_due:
             passed, self.is_control_due = blame.run * blame.has_limited, False
             blame.control_passed()
         if answer.sent_at >= self.since:
@@ -318,7 +347,8 @@ class Controller:
     def _refused(self, answer: Answer) -> None:
         search, blame = self.search, self.blames[answer.kind]
         self._note_refusal(answer)
-        blame.run, blame.in_cycle = blame.run + bool(blame), blame.in_cycle + 1
+        blame.run += bool(blame) and not (self.needs_stand_in and answer.strikes)
+        blame.in_cycle += 1
         search.sent(answer.sent_at)
         if answer.strikes:
             blame.retried(is_served=False, success=self.success)
@@ -330,8 +360,11 @@ class Controller:
             return
         self.kind, self.is_block, self.is_stated = answer.kind, answer.is_block, answer.is_stated
         search.hold = answer.retry_after or search.hold
-        if blame:
-            self.is_control_due = blame.is_control_due
+        if blame and self.needs_stand_in and blame.run >= 2 * blame.max_run:
+            self._pause(Phase.CHECKING, answer.at, search.rest)
+        elif blame:
+            # One refusal asks for it, so that a fleet sends one.
+            self.is_control_due = not blame.run % blame.max_run
             search.go_on(not blame.has_limited)
         elif search.is_exceeded(answer.kind):
             self._pause(Phase.RESTING, answer.at, search.rest)
@@ -347,9 +380,9 @@ class Controller:
         self.excused += max(answer.retry_after - MAX_PAUSE, 0.0)
         if answer.is_control:
             self.kind, self.is_block, self.is_control_due = answer.kind, answer.is_block, False
-            if blame:  # a page that is known to be healthy
-                self.search.noise.was_refused(answer.kind, answer.sent_at)
-                blame.add(-1)
+            if blame:
+                self._healthy_page_was_refused(answer.kind, answer.sent_at)
+                blame.control_failed()
             if phase is Phase.OPEN and blame and not answer.is_block:
                 self.failed_controls = 1
                 self._pause(Phase.CHECKING, answer.at, self.search.gap)
@@ -358,7 +391,12 @@ class Controller:
             self._reopen(answer, had_served=self.open_at > -math.inf)
             self._refused(answer)
             return
+        elif phase is Phase.RETRYING and self.owed_rest:
+            self._pause(Phase.RETRYING, answer.at, self.owed_rest)
+            self.owed_rest = 0.0
+            return
         elif phase is Phase.RETRYING:
+            self.failed_controls *= not self.needs_stand_in
             self._blame(answer.kind)
             self._reopen(answer, had_served=True)
             self._refused(answer)
@@ -380,20 +418,20 @@ class Controller:
         self.failed_probes = self.failed_probes + 1 if self.is_closed else 0
         self.failed_controls += answer.is_control or self.failed_probes % 2 == 0
         self.troubles += answer.is_control and self._is_shown_closed() > was_shown
-        elapsed = answer.at - self.since
+        elapsed, kind = answer.at - self.since, self.search.noise.kind(self.kind)
         left = answer.patience + self.excused - elapsed
         if left <= 0.001 and (self.is_closed or not answer.patience):
             self._pause(Phase.DOWN, answer.at, rest_after(elapsed))
             self.paused_until = answer.at  # for the pages that are let through
         elif answer.is_block:
-            may_be_ban = self.failed_probes or self.last_closure > _BAN_SECONDS
+            may_be_ban = self.failed_probes or kind.closure > _BAN_SECONDS
             pause = min(max(_BAN_SECONDS, elapsed), 2 * MAX_PAUSE) if may_be_ban else 1
             is_brief = answer.patience < _BAN_SECONDS
             self._pause(Phase.CLOSED, answer.at, min(pause, left) if is_brief else pause)
         else:
             pause = max(self.search.rest, _MIN_PAUSE, elapsed * _PAUSE_GROWTH)
-            if self.failed_probes == 1 and self.search.noise.kind(self.kind).support > 0:
-                pause = max(pause, self.last_closure / 2 - elapsed)
+            if self.failed_probes == 1 and kind.support > 0:
+                pause = max(pause, kind.closure / 2 - elapsed)
             self._pause(Phase.CLOSED, answer.at, min(pause, answer.max_pause, max(left, 0.0)))
 
     def _reopen(self, answer: Answer, *, had_served: bool) -> None:
@@ -410,7 +448,6 @@ class Controller:
             self.closures = [*self.closures[-7:], [self.since, answer.sent_at]]
         if was_closed:
             self.blame(self.kind).host_was_closed(is_block=self.is_block)
-            self.last_closure = answer.sent_at - self.since
         self.blame(self.kind).run = 0
         self.phase, self.reopened_at, self.is_control_due = Phase.OPEN, answer.sent_at, False
         self.next_at = answer.sent_at + self.search.gap
@@ -439,7 +476,10 @@ class Controller:
             each.in_cycle = 0
 
     def _exceeded(self) -> str:
-        return next(filter(self.search.is_exceeded, self.search.noise.kinds), "")
+        noise = self.search.noise
+        # Only a closure speaks against pages that are blamed, if the limit is known by another kind.
+        kinds = (name for name in noise.kinds if not (self.blame(name) and noise.has_other(name)))
+        return next(filter(self.search.is_exceeded, kinds), "")
 
     def _end_run(self) -> None:
         self.since, self.failed_controls = math.inf, 0

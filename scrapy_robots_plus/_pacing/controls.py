@@ -23,14 +23,19 @@ _MAX_PARTS, _EACH_PART = 32, 3
 class Control(NamedTuple):
     """The least is the plainest."""
 
-    is_cached: bool
-    """A cache goes on serving it while the server is down."""
+    may_be_cached: bool
+    """A cache goes on serving it while the server is down. A home page often has one."""
     has_query: bool
     is_large: bool
     length: int
     url: str
     via: str = ""
     """The gateway's URL for it, if only the spider can make that."""
+
+    @property
+    def grade(self) -> tuple[bool, bool, bool]:
+        """Only those of the best grade take turns."""
+        return self.may_be_cached, self.has_query, self.is_large
 
     @property
     def may_be_shared(self) -> bool:
@@ -58,7 +63,7 @@ class KnownControls:
             return
         if (len(known) < _EACH_PART or control < max(known)) and control.is_safe:
             best = sorted([*known, control])[:_EACH_PART]
-            self._by_part[part] = [each for each in best if each[:3] == best[0][:3]]
+            self._by_part[part] = [each for each in best if each.grade == best[0].grade]
             if len(self._by_part) > _MAX_PARTS:
                 del self._by_part[next(iter(self._by_part))]
 
@@ -86,4 +91,5 @@ def control_from(request: Request, response: Response) -> Control | None:
     if via and unquoted(url) not in unquoted(via):
         return None  # the gateway takes its target from elsewhere, such as a header
     is_large = hasattr(response, "body_file") or len(response.body) > _LARGE
-    return Control(is_from_cache(response), "?" in url, is_large, len(url), url, via)
+    is_home = url.count("/") < 3 + url.endswith("/") and "?" not in url
+    return Control(is_home or is_from_cache(response), "?" in url, is_large, len(url), url, via)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 _MAX_LEFT = 3
-_SOON = 2
+_SOON = 6
 """Answers after a refusal. The first is often the refused page itself."""
 
 

@@ -4,12 +4,12 @@ from scrapy import Request
 
 from .._reporting.waits import HostWait
 from .lane import Lane
-from .strikes import Strikes
+from .strikes import was_refused
 
 
 def pace_of(request: Request, lane: Lane | None) -> tuple[float, float, bool]:
     """The delay and the limit's gap that hold for a request, and whether it was refused before."""
-    is_retry = bool(Strikes.of(request).tries)
+    is_retry = was_refused(request)
     if not lane:
         return 0.0, 0.0, is_retry
     return lane.schedule.delay(), max((limit.gap for limit in lane.limits), default=0.0), is_retry

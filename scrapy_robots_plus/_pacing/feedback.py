@@ -26,15 +26,15 @@ from .._reporting.reporter import Reporter
 from .._requests.gateways import is_routes_own, target_url
 from .._requests.kinds import CONTROL
 from .._requests.origin import Origin, origin_of
-from .controller import Answer, Controller, Phase
+from .controller import Answer, Controller
 from .controls import Control, KnownControls, control_from
 from .lane import PacingServices
 from .limit import Limit, Refused
 from .patience import max_pause_of, patience_of
-from .places import Place, part_of, place_of
+from .places import Place, part_of, place_of, route_of
 from .quota import Allowance, Quota, allowance_of
 from .scopes import Scopes
-from .strikes import Strikes
+from .strikes import BY_ROUTE, Strikes
 
 _REMEMBERED = 2000
 
@@ -74,6 +74,7 @@ class Refusal(NamedTuple):
 
 class _Served(NamedTuple):
     host: str
+    route: str
     url: str
     sent_at: float
     at: float
@@ -161,7 +162,11 @@ class Feedback:
         """For a new limit: what its served pages have shown, and which of them can be controls."""
         host, slash, _ = key.partition("/")
         state, controls = Controller(), KnownControls()
-        for each in sorted((x for x in self._served if x.host == host), key=lambda x: x.sent_at):
+        past = (each for each in self._served if host in (each.host, each.route))
+        for each in sorted(past, key=lambda each: each.sent_at):
+            if key == each.route:
+                state.record(Answer(each.sent_at, each.at))
+                continue
             origin = origin_of(each.url)
             part = host + part_of(each.url, origin.host if origin else host, self._config)
             controls.offer(part, each.control)
@@ -186,8 +191,9 @@ class Feedback:
         if not is_control:
             self._scheduler.served(attempt.origin.host)
         url, control = target_url(request), control_from(request, response)
-        own = strikes.own if strikes else ()
-        self._served.append(_Served(host, url, attempt.sent_at, attempt.ended_at, control, own))
+        own = strikes.by(is_route=False) if strikes else ()
+        times = attempt.sent_at, attempt.ended_at
+        self._served.append(_Served(host, route_of(request, url), url, *times, control, own))
         if control and (not (old := self._controls.get(host)) or control < old) and control.is_safe:
             make_room(self._controls, self._config.max_origins, lambda *_: False)
             self._controls[host] = control
@@ -197,10 +203,10 @@ class Feedback:
             return
         place = place_of(request, attempt.origin, self._config)
         for limit in self._scopes.covering(place):
-            if limit.key != place.route:
+            if not (is_route := limit.key == place.route):
                 limit.controls.offer(place.part_key, control)
             member = self._scopes.member_of(limit, place)
-            limit.ended(request, Answer(attempt.sent_at, attempt.ended_at, is_control, own, member))
+            limit.ended(request, _passed(request, attempt, member, is_route=is_route))
 
     def _refused(
         self,
@@ -217,19 +223,19 @@ class Feedback:
         is_routes = bool(response and place.route and is_routes_own(request, response))
         is_users = status in self._config.host_policy(attempt.origin.host).refusals
         is_block = status == 403 and not (hold or is_stated or is_users)
-        kind = f"{status or 0}{'+' * bool(hold)}"
+        kind = f"{BY_ROUTE * is_routes}{status or 0}{'+' * bool(hold)}"
         refusal = Refusal(place, error, status, kind, is_block, is_routes, is_stated, hold)
         attempt.refusal = refusal
         if not self._config.backs_off(attempt.origin.host, place.part):
             attempt.goes_again = False
             return
-        limit = self._scopes.named(place.route) if is_routes else self._scopes.of_site(place)
+        limit = self._scopes.that_refused(place, is_route=is_routes)
         strikes, state = attempt.strikes or Strikes(), limit.state
         standing = strikes.standing(state, kind)
         is_repeated = hold <= strikes.hold + 1  # a date is rounded to the second
         if is_repeated and standing and state.shows_page_at_fault(kind, standing[0]):
             attempt.refusal = refusal._replace(hold=0.0)
-        strikes.add(request, None if is_routes or is_stated else (attempt.sent_at, kind), hold)
+        strikes.add(request, (attempt.sent_at, kind), hold)
         if not is_routes:
             limit.controls.offer(attempt.host, self._controls.get(attempt.host))
         limit.error = without_frames(error)
@@ -238,13 +244,21 @@ class Feedback:
         else:
             limit.refused = Refused(request, place, str((response and response.ip_address) or ""))
         # With no control, a page that has failed among good ones must not pass for the host.
-        is_known = not limit.control and standing and standing[0] < limit.state.open_at
-        answer = None if is_known else self._answer(request, attempt, limit, strikes)
+        is_known = not limit.control and standing and standing[0] < state.open_at
+        is_told = not is_known or state.wants_refused_page or state.is_closed
+        answer = self._answer(request, attempt, limit, strikes) if is_told else None
         pauses = state.pauses
         for each in dict.fromkeys([*attempt.limits, limit]):
-            each.ended(request, answer if each is limit else None)
+            if each is limit:
+                each.ended(request, answer)
+            elif response and each.key == place.route:  # which has let it through
+                each.ended(request, _passed(request, attempt, is_route=True))
+            else:
+                each.ended(request)
         state = limit.state
-        attempt.is_tested = state.pauses > pauses and state.phase in (Phase.RESTING, Phase.CHECKING)
+        attempt.is_tested = state.pauses > pauses and state.is_testing
+        if attempt.is_tested:
+            limit.tested = place
         attempt.limits = []
         if self._retries.may_retry(request, status):
             self._retries.keep_from_cache(request)
@@ -261,7 +275,7 @@ class Feedback:
             attempt.sent_at,
             attempt.ended_at,
             is_control,
-            strikes.own,
+            strikes.by(is_route=refusal.is_routes),
             self._scopes.member_of(limit, refusal.place),
             refusal.kind,
             max(attempt.in_flight, limit.in_flight, len(others) + 1),
@@ -271,6 +285,7 @@ class Feedback:
             refusal.hold,
             patience_of(limit, config, at_stake, is_block=refusal.is_block, is_awaited=is_awaited),
             max_pause_of(limit, config, at_stake, is_handled=is_handled),
+            not (limit.control or refusal.is_routes),
         )
 
     def _read_quota(
@@ -304,3 +319,9 @@ class Feedback:
         if limit.quota.is_used_up:
             self._reporter.quota_used_up(limit.key)
         return allowance
+
+
+def _passed(request: Request, attempt: Attempt, member: str = "", *, is_route: bool) -> Answer:
+    own = attempt.strikes.by(is_route=is_route) if attempt.strikes else ()
+    is_control = CONTROL in request.meta and not is_route  # a route has none of its own
+    return Answer(attempt.sent_at, attempt.ended_at, is_control, own, member)

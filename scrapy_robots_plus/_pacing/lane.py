@@ -341,10 +341,15 @@ class Lane:
             limit.listen(self.advance)
             is_probing = limit.is_sending_control and limit.state.wants_control
             is_behind_control = is_probing and not self._has_control()
-            waits.append(math.inf if is_behind_control else limit.wait())
+            waits.append(math.inf if is_behind_control else limit.wait(self._head_start(limit)))
         if max(waits) > _MAX_KEPT_DELAY:
             self._give_back_lease()
         return max(waits)
+
+    def _head_start(self, limit: Limit) -> float:
+        if limit.tested and self._scopes.lane_of(limit.tested) == self.place:
+            return 0.0
+        return _MIN_POLL + 1.5 * self._services.config.download_delay  # with Scrapy's jitter
 
     def _begin_turn(self) -> None:
         limits = self.pacing()

@@ -59,6 +59,8 @@ class Limit:
         self.is_sending_control = self.is_control_a_probe = self.is_reported_down = False
         self.controls_sent = self.troubles = 0
         self.refused: Refused | None = None
+        self.tested: Place | None = None
+        """Where the page goes that the controller's test wants, if this worker has it."""
         self.error = Exception()
         """The latest refusal that this worker has met."""
         self.claims: set[object] = set()
@@ -108,12 +110,16 @@ class Limit:
     def now(self) -> float:
         return self._store.now()
 
-    def wait(self) -> float:
-        """Seconds until another request should set out. Infinite until something changes."""
+    def wait(self, head_start: float) -> float:
+        """Seconds until another request should set out. Infinite until something changes.
+
+        The page that a test wants gets a `head_start`, or it would seldom be the probe.
+        """
         state, claims = self.state, len(self.claims)
         if claims and state.phase is not Phase.OPEN:
             return math.inf
         wait = state.wait(self.now(), self.in_flight + claims)
+        wait += head_start * state.wants_refused_page
         if wait == math.inf and len(state.workers) > 1:
             self.refresh()
             return POLL_SECONDS

@@ -44,6 +44,10 @@ class Kind:
     """The fewest requests in flight at any refusal of that evidence."""
     support: float = 0.0
     """For its being a limit's. Below zero, slowing down has not helped, and alarms need more."""
+    closure: float = 0.0
+    """The seconds of its last one. The next may be a ban or a window like it."""
+    outage: float = 0.0
+    """The same for one that was taken for an outage. Another like it is taken for the limit's."""
 
     @property
     def is_limits(self) -> bool:
@@ -95,6 +99,10 @@ class Noise:
         support = self.kind(name).support
         return all(support >= kind.support for kind in self.kinds.values())
 
+    def has_other(self, name: str) -> bool:
+        """Whether a limit is known, and refuses in another way."""
+        return not self.kind(name).is_limits and any(x.is_limits for x in self.kinds.values())
+
     def mean(self, kind: Kind) -> float:
         return kind.when_calm / (kind.when_calm + self.served + _PRIOR_ANSWERS)
 
@@ -117,9 +125,11 @@ class Noise:
             if not kind.evidence:
                 kind.acquit()
 
-    def was_refused(self, name: str, sent_at: float, in_flight: float = math.inf) -> None:
+    def was_refused(
+        self, name: str, sent_at: float, in_flight: float = math.inf, usual: float = 0.0
+    ) -> None:
         kind = self.kind(name)
-        level = self.at_most(kind)
+        level = max(self.at_most(kind), min(usual, MAX_NOISE))
         kind.evidence += math.log(1 + _EXCESS * (1 - level) / level)
         kind.excess += math.log(_MOST / MAX_NOISE)
         kind.since, kind.crowd = min(kind.since, sent_at), min(kind.crowd, in_flight)

@@ -35,7 +35,7 @@ from .probes import Controls
 from .schedule import Schedule
 from .scopes import Scopes
 from .sharing import Sharing
-from .strikes import Strikes
+from .strikes import was_refused
 from .verdicts import Verdicts
 
 
@@ -276,7 +276,7 @@ class Pacer:
                 continue
             has_waited = scheduler.queue_of(request) or scheduler.has_left_waiting(lane.name)
             is_new = not (has_waited or lane.holder is request) and scheduler.is_scheduled(request)
-            if is_new and not Strikes.of(request).tries and limit.tries_again():
+            if is_new and not was_refused(request) and limit.tries_again():
                 continue
             cause = f"refuses every request ({limit.state.error})"
             seconds = limit.state.next_at - limit.now()
@@ -351,6 +351,8 @@ class Pacer:
     def _limit_changed(self, limit: Limit) -> None:
         state = limit.state
         self._sharing.changed[limit] = None
+        if state.phase is Phase.OPEN:
+            limit.tested = None
         if state.search.is_confirmed:
             self._reporter.limited(limit.key, state.error)
         if state.is_block and state.phase is Phase.DOWN and state.served:

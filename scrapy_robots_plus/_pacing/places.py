@@ -33,12 +33,15 @@ class Place(NamedTuple):
 
 def place_of(request: Request, origin: Origin, config: Config) -> Place:
     url = target_url(request)
-    gateway = origin_of(request.url) if url != request.url else None
-    route = gateway.url if gateway else request.meta.get("proxy") or ""
-    route = route and f"via {route.rpartition('://')[2].rpartition('@')[2].rstrip('/')}"
     # A control from elsewhere on the host stands for the part that it tests.
     part = request.meta[CONTROL] if CONTROL in request.meta else part_of(url, origin.host, config)
-    return Place(config.clock_of(origin.host), part, route, bool(gateway))
+    return Place(config.clock_of(origin.host), part, route_of(request, url), url != request.url)
+
+
+def route_of(request: Request, target: str) -> str:
+    gateway = origin_of(request.url) if target != request.url else None
+    route = gateway.url if gateway else request.meta.get("proxy") or ""
+    return route and f"via {route.rpartition('://')[2].rpartition('@')[2].rstrip('/')}"
 
 
 def part_of(url: str, host: str, config: Config) -> str:

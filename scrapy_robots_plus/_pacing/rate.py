@@ -37,6 +37,8 @@ _MIN_FIRST_RATE = 4.0
 """A second. One pause may be an outage, so the first guess is no lower."""
 _MIN_RATE = 1 / 90
 """Any slower, a few rests would use up the patience. A lower limit is met as closures."""
+_RECENT_PAGES = 20
+"""The most that earlier cycles weigh. With each cut they lose half."""
 _FIRST_REST = 0.25
 """Seconds, while no rate is known."""
 _IDLE_SECONDS = 5.0
@@ -68,6 +70,8 @@ class RateSearch:
     """The cycle's previous stage."""
     first: Span = field(default_factory=Span)
     """What the host carried before it first refused."""
+    recent: Span = field(default_factory=Span)
+    """The last few cycles, since a short one can be unlucky."""
     progress: int = 0
     """The pages of the stage that are known to have passed the limit."""
     speed: float = math.inf
@@ -83,15 +87,17 @@ class RateSearch:
     tested_rate: float = 0.0
     """Only a trial or a sure sign can take the rate well below this."""
     longest_pause: float = 0.0
-    least_width: float = 0
-    """One that has passed a stage. Infinite once a width has been tried and has not helped."""
+    least_width: int = 0
+    """One that has passed a stage."""
+    failed_width: float = math.inf
+    """The least that has been tried and has not helped."""
 
     @classmethod
     def load(cls, state: dict[str, Any]) -> "RateSearch":
         noise, trial = state["noise"], state["trial"]
         kinds = {name: Kind(**kind) for name, kind in noise["kinds"].items()}
         state.update(noise=Noise(kinds, noise["served"]), trial=trial and Trial(*trial))
-        spans = "whole", "cycle", "stage", "passed", "first"
+        spans = "whole", "cycle", "stage", "passed", "first", "recent"
         return cls(**{**state, **{name: Span(**state[name]) for name in spans}})
 
     @property
@@ -113,8 +119,7 @@ class RateSearch:
         return any(kind.is_limits for kind in self.noise.kinds.values())
 
     def describe(self) -> str:
-        is_trying_more = self.rate * self.cycle.response_time < self.least_width + 1 < math.inf
-        width = self.width or (self.least_width if is_trying_more else 0)
+        width = self.width or self._is_trying_wider * self.least_width
         return f"{width:g} at once" if width else f"{self.rate:.3g} a second"
 
     def is_exceeded(self, name: str) -> bool:
@@ -191,19 +196,22 @@ class RateSearch:
     def cut(self, sent_at: float, name: str, refused: float, sign: Sign) -> None:
         """The limit has `refused` so many of the cycle's requests, with that kind of refusal."""
         kind, pause = self.noise.kind(name), max(sent_at - self.last_sent_at, 0.001)
-        usual = max(self.longest_pause, self.gap, 0.6)
-        self.longest_pause = max(self.longest_pause, pause)
+        usual = max(self.longest_pause, kind.outage, self.gap, 0.6)
         self.cycle.pages = max(self.cycle.pages - refused, 1.0)
         if not self.is_limited:
             self.first = self.cycle
         if self.is_limited and sign is Sign.CLOSURE and pause > _MAX_CUT * usual:
-            self.rate *= 1 if self.trial else CALM  # more likely an outage
-            self.trial = None
+            self.rate *= (
+                1 if self.trial or self.noise.has_other(name) else CALM
+            )  # more likely an outage
+            self.trial, kind.outage = None, pause
         else:
+            self.longest_pause = max(self.longest_pause, pause)
+            kind.closure = pause if sign >= Sign.CLOSURE else kind.closure
             self._lower(name, pause, sign)
         self._keep_floor()
         # In a rest the bucket has filled a little, where a closure ends as soon as it can.
-        self._begin_cycle(pause * (sign < Sign.CLOSURE and not kind.has_hold))
+        self.begin_cycle(pause * (sign < Sign.CLOSURE and not kind.has_hold))
         self.last_sent_at = sent_at
 
     def _keep_floor(self) -> None:
@@ -217,9 +225,10 @@ class RateSearch:
         if self.rate:
             if not self.passed.pages:  # the burst may be larger than it seemed
                 self.first.pages += min(self._burst, _MIN_STAGE)
-            carried = min(self._carried(kind, pause, sign), top)
+            carried = min(max(self._carried(kind, pause, sign), self._recent_rate(pause)), top)
         else:  # the burst is taken for one second's allowance
             carried = self.tested_rate or self.first.pages / (self.first.seconds + 1)
+            carried = max(carried, self._recent_rate(pause)) if self.width else carried
         least = self._least(kind, sign, min(speed, top), top)
         is_known = kind.support >= LIKELY and self.noise.is_likeliest(name)
         is_expected = is_known and not kind.is_overdue and carried >= self.tested_rate * CALM
@@ -268,18 +277,28 @@ class RateSearch:
             return max(rate, passed.speed * passed.pages / (passed.pages + burst / 3))
         return max(rate, passed.speed * (1 - (burst - 1) / passed.pages))
 
+    def _recent_rate(self, pause: float) -> float:
+        old, cycle = self.recent, self.cycle
+        weight = min(0.5, _RECENT_PAGES / max(old.pages, 1))
+        seconds = weight * old.seconds + cycle.seconds + pause
+        self.recent = Span(weight * old.pages + cycle.pages, seconds=seconds)
+        return self.recent.speed
+
     def _width(self, kind: Kind) -> int:
         """Above zero if the host has refused only requests beyond those that it serves at once."""
         if self.width:  # that has not helped, but a lower one may have
             if self.width / 2 <= self.least_width < self.width:
-                return int(self.least_width)
-            self.least_width = math.inf
+                return self.least_width
+            self.least_width, self.failed_width = 0, self.width
             return 0
         at_once = (self.stage if self.stage.served else self.cycle).at_once
+        last = self._is_trying_wider * self.least_width
         if at_once < 1 or kind.crowd == math.inf:
-            return 0
-        width = int(kind.crowd - 1 if self.rate else at_once)
-        return width if max(at_once, self.least_width) <= width < kind.crowd else 0
+            return last
+        # A fleet's count may be too high, so it is believed only as far as the speed bears it out.
+        most = min(kind.crowd - 1, self.failed_width / 2, 1.5 * at_once + 0.5)
+        width = int(most if self.rate else at_once)
+        return width if max(at_once, self.least_width) <= width < kind.crowd else last
 
     def _end_trial(self, trial: Trial) -> None:
         kind = self.noise.kind(trial.kind)
@@ -300,12 +319,18 @@ class RateSearch:
     # Climbing.
 
     @property
+    def _is_trying_wider(self) -> bool:
+        """The rate is just above what a width has carried."""
+        at_once = self.rate * self.whole.response_time
+        return 0 < self.least_width * CALM**2 < at_once < self.least_width + 1
+
+    @property
     def _burst(self) -> float:
         return max(self.first.pages - self.rate * self.first.seconds, 1.0)
 
     def _step(self) -> float:
         room = self.ceiling / (self.rate or self.stage.speed or 1.0)
-        return min(max(math.sqrt(room), 1 / room, _MIN_STEP), _MAX_STEP)
+        return min(max(math.sqrt(room), 1 / room**2, _MIN_STEP), _MAX_STEP)
 
     def _stage_length(self) -> float:
         window = 1.2 * min(self._burst, self.rate * self.longest_pause)  # may take this many
@@ -316,10 +341,7 @@ class RateSearch:
     def _climb(self) -> None:
         cycle, stage, step = self.cycle, self.stage, self._step()
         refused = max((kind.in_cycle for kind in self.noise.kinds.values()), default=0)
-        is_clean = not any(
-            kind.in_cycle > 1 and kind.support > 0 for kind in self.noise.kinds.values()
-        )
-        if stage.pages == cycle.pages and is_clean:
+        if stage.pages == cycle.pages:
             self.noise.measure(cycle.served)
         if self.rate > self.ceiling:  # the limit may have been raised
             self.cost = max(self.cost / 2, _MIN_COST)
@@ -336,12 +358,12 @@ class RateSearch:
 
     def _lift(self) -> None:
         self.rate, self.ceiling, self.cost, self.least_width = 0.0, math.inf, _MIN_COST, 0
-        self.tested_rate = 0.0
+        self.tested_rate, self.failed_width = 0.0, math.inf
         for kind in self.noise.kinds.values():
             kind.support = min(kind.support, 0)
-        self._begin_cycle(0.0)
+        self.begin_cycle(0.0)
 
-    def _begin_cycle(self, seconds: float) -> None:
+    def begin_cycle(self, seconds: float) -> None:
         self.cycle, self.stage, self.passed = Span(seconds=seconds), Span(), Span()
         self.progress, self.speed, self.hold = 0, math.inf, 0.0
         for kind in self.noise.kinds.values():

@@ -64,6 +64,9 @@ class Scopes:
         """The limit that a site's refusal counts for."""
         return self.named(self._key_of(place))
 
+    def that_refused(self, place: Place, *, is_route: bool) -> Limit:
+        return self.named(place.route) if is_route else self.of_site(place)
+
     def of_quota(self, place: Place) -> Limit:
         """A quota holds for the part that states it."""
         is_new_part = place.part and len(self._parts.get(place.host, ())) < _MAX_PARTS

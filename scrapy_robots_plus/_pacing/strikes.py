@@ -8,6 +8,8 @@ from scrapy import Request
 
 from .controller import Controller
 
+BY_ROUTE = "via "
+"""How the kind of a proxy's or a gateway's own refusal begins."""
 _KEY = "_robots_plus_refusals"
 _PRIORITY = "_robots_plus_priority"
 _HOLD = "_robots_plus_hold"
@@ -19,11 +21,15 @@ def put_first(request: Request) -> None:
     request.priority = request.meta.setdefault(_PRIORITY, request.priority - 1) + _FIRST
 
 
+def was_refused(request: Request) -> bool:
+    return _KEY in request.meta
+
+
 class Strikes(NamedTuple):
     tries: int = 0
     """All of its refusals."""
     own: tuple[tuple[float, str], ...] = ()
-    """Those that may be the page's own fault: when each was sent, and its kind."""
+    """When each was sent, and its kind."""
     was_test: bool = False
     """Whether it was put first, so that its last try came soon after the one before."""
     hold: float = 0.0
@@ -51,7 +57,10 @@ class Strikes(NamedTuple):
         """A broken page fails in one way, and a refusal by a closed host is not the page's."""
         return [at for at, its in self.own if its == kind and not state.was_closed_at(at)]
 
-    def add(self, request: Request, strike: tuple[float, str] | None, hold: float) -> None:
-        request.meta[_KEY] = [self.tries + 1, *self.own, *filter(None, [strike])]
+    def by(self, *, is_route: bool) -> tuple[tuple[float, str], ...]:
+        return tuple(each for each in self.own if each[1].startswith(BY_ROUTE) == is_route)
+
+    def add(self, request: Request, strike: tuple[float, str], hold: float) -> None:
+        request.meta[_KEY] = [self.tries + 1, *self.own, strike]
         if hold or self.hold:
             request.meta[_HOLD] = max(hold, self.hold)

@@ -11,7 +11,7 @@ _EXPECTED = 3
 """A trial lasts until so many refusals would have come, if speed had no part in them."""
 _MIN_PAGES, _MAX_PAGES = 20, 100
 _BRIEF_SECONDS, _BRIEF_PAGES = 3, 12
-"""For one that slows a crawl by much, where no limit is known."""
+"""For one that slows a crawl by much."""
 
 
 class Trial(NamedTuple):
@@ -28,7 +28,7 @@ class Trial(NamedTuple):
         if kind.in_cycle > 1 or kind.is_noisy:
             return _MIN_PAGES
         pages = min(max(_EXPECTED / max(self.share, 0.001), _MIN_PAGES), _MAX_PAGES)
-        is_dear = not kind.is_limits and rate < self.earlier_rate * CALM**2
+        is_dear = rate < self.earlier_rate * CALM**2
         return min(pages, max(_BRIEF_SECONDS * rate, _BRIEF_PAGES)) if is_dear else pages
 
     def is_too_fast(self, kind: Kind, pages: int) -> bool:

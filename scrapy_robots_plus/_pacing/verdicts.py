@@ -19,7 +19,6 @@ from .controller import Controller, Phase
 from .feedback import Attempt, Refusal
 from .lane import PacingServices
 from .limit import POLL_SECONDS, Limit
-from .places import Place
 from .scopes import Scopes
 from .strikes import Strikes, put_first
 
@@ -74,12 +73,15 @@ class Verdicts:
         place, status, kind = refusal.place, refusal.status, refusal.kind
         if strikes.tries >= _MAX_REFUSALS:
             return False
-        if refusal.is_routes:
+        limit, own = self._limit_of(refusal), self._retries.tries(request, status)
+        if attempt.is_tested and limit.state.phase is Phase.CHECKING:
+            await self._until_host_is_known(refusal, attempt.sent_at)
+            limit = self._limit_of(refusal)
+            attempt.is_tested = limit.state.phase is not Phase.OPEN
+        state = limit.state
+        if attempt.is_tested and state.phase is Phase.RETRYING:
+            put_first(request)
             return True
-        limit = self._limit_of(place)
-        if refusal.is_stated:
-            return strikes.tries < MAX_TRIES or limit.state.is_closed
-        state, own = limit.state, self._retries.tries(request, status)
         if state.phase is Phase.DOWN and state.is_block:
             if state.served:
                 self._reporter.blocked(limit.key, state.error, True)
@@ -90,12 +92,13 @@ class Verdicts:
         if len(standing) < needed:
             await self._time_next_try(request, attempt, state, standing, needed)
             return True
+        is_private = refusal.is_block and state.blame(kind).is_sure
         is_hasty = self._at_stake(place.host) > 1 or standing[-1] - standing[0] < _SPREAD_SECONDS
-        if attempt.strikes and attempt.strikes.was_test and is_hasty and not refusal.is_block:
+        if attempt.strikes and attempt.strikes.was_test and is_hasty and not is_private:
             return True  # its last try comes after the other pages, as in plain Scrapy
         if not limit.control:
-            return standing[0] >= state.open_at
-        state = await self._until_host_is_known(place, attempt.sent_at)
+            return standing[0] >= state.open_at and not state.blame(kind)
+        state = await self._until_host_is_known(refusal, attempt.sent_at)
         if state.phase is Phase.RETRYING:  # the test goes on, with this page
             put_first(request)
             return True
@@ -103,8 +106,9 @@ class Verdicts:
         return len(strikes.standing(state, kind)) < self._tries_needed(state, refusal, own)
 
     def _tries_needed(self, state: Controller, refusal: Refusal, scrapys: int) -> int:
-        blame = state.blame(refusal.kind)
-        is_private = refusal.is_block and blame.has_passed_control and not blame.is_mixed
+        if refusal.is_routes:  # it has said that it is busy, and the site is not asked
+            return MAX_TRIES
+        is_private = refusal.is_block and state.blame(refusal.kind).is_sure
         return scrapys if is_private else state.tries_needed(refusal.kind, scrapys)
 
     async def _time_next_try(
@@ -117,9 +121,6 @@ class Verdicts:
     ) -> None:
         assert attempt.refusal
         blame, wait = state.blame(attempt.refusal.kind), 0.0
-        if attempt.is_tested and state.phase is Phase.CHECKING:  # the control may settle it
-            state = await self._until_host_is_known(attempt.refusal.place, attempt.sent_at)
-            attempt.is_tested = state.phase is not Phase.OPEN
         if attempt.is_tested or (attempt.refusal.is_block and blame and not blame.is_mixed):
             put_first(request)
         elif blame and blame.is_mixed and len(strikes) == 1:
@@ -135,15 +136,17 @@ class Verdicts:
         if wait > 0:
             await self._waits.sleep(wait)
 
-    async def _until_host_is_known(self, place: Place, sent_at: float) -> Controller:
-        deadline = self._store.now() + _MAX_WAIT_FOR_PAGE
+    async def _until_host_is_known(self, refusal: Refusal, sent_at: float) -> Controller:
+        host, deadline = refusal.place.host, self._store.now() + _MAX_WAIT_FOR_PAGE
         while True:
-            limit = self._limit_of(place)
-            state = limit.state
-            if state.open_at >= sent_at or state.is_closed or not limit.control:
+            limit = self._limit_of(refusal)
+            state, is_alone = limit.state, self._at_stake(host) <= self._kept_back[host]
+            is_overdue = is_alone or self._store.now() > deadline
+            # With no control, only other pages can show that the host is open.
+            is_settled = state.is_closed if limit.control else is_overdue
+            if is_settled or state.open_at >= sent_at or state.phase is Phase.RETRYING:
                 return state
-            is_alone = self._at_stake(place.host) <= self._kept_back[place.host]
-            if (is_alone or self._store.now() > deadline) and state.phase is not Phase.RESTING:
+            if is_overdue and state.phase is not Phase.RESTING:
                 self._send_control(limit)
             elif is_alone:  # no page is left to be the probe
                 limit.tell(Controller.skip_page)
@@ -163,8 +166,8 @@ class Verdicts:
         finally:
             timer.cancel()
 
-    def _limit_of(self, place: Place) -> Limit:
-        return self._scopes.of_site(place)
+    def _limit_of(self, refusal: Refusal) -> Limit:
+        return self._scopes.that_refused(refusal.place, is_route=refusal.is_routes)
 
     def lets_through(self, request: Request, limit: Limit, *, can_be_kept: bool) -> bool:
         """Whether a request goes as in plain Scrapy, although its limit is no longer waited for."""

@@ -67,6 +67,7 @@ class Plan(NamedTuple):
     fault_retry_after: int | None
     outage: tuple | None
     """When it starts, as a part of the least time, its seconds, and its answer."""
+    method: str = "GET"
 
 
 class Outcome(NamedTuple):
@@ -220,8 +221,8 @@ def _run(plan, engine):
     urls = [sites[number % count].url(path) for number, path in enumerate(paths)]
     settings = STARTPROJECT if plan.is_startproject else FAST
     world = World(*sites, fleet=plan.workers > 1, CONCURRENT_REQUESTS=16, **settings)
-    if plan.shape == "proxy":
-        world.request = partial(Request, meta={"proxy": "http://proxy.test:8080"})
+    meta = {"proxy": "http://proxy.test:8080"} if plan.shape == "proxy" else None
+    world.request = partial(Request, method=plan.method, meta=meta)
     if plan.is_chain:
         links = dict(pairwise(urls))
         world.follow = lambda request, outcome: (

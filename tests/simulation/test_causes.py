@@ -1,5 +1,6 @@
 """Telling a broken page from an outage, a block and chance."""
 
+import random
 from collections import Counter
 from itertools import pairwise
 
@@ -32,6 +33,47 @@ def test_half_of_the_pages_are_broken(status):
     assert (len(world.got), world.failed) == (150, {status: 150})
     assert site.refusals < 3.1 * 150
     assert len(controls(site)) < 35
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_half_of_the_pages_are_broken_where_none_can_be_repeated(seed):
+    broken = {f"/page/{n}" for n in random.Random(seed).sample(range(100), 50)}
+    site = Site("shop.test", troubles=[Trouble(429, only=broken.__contains__)])
+    world = World(site).ask(*(Request(url, method="POST") for url in site.numbered(100)))
+    assert world.run().closed_at < 20
+    assert (len(world.got), world.failed) == (50, {429: 50})
+    assert max(Counter(hit.path for hit in site.served).values()) == 1
+
+
+def test_an_outage_among_broken_pages_where_none_can_be_repeated():
+    broken = Trouble(503, only=lambda path: path[-1] in "258")
+    site = Site("shop.test", troubles=[Trouble(503, 2, 60), broken])
+    world = World(site).ask(*(Request(url, method="POST") for url in site.numbered(1000)))
+    world.run()
+    assert len(world.got) == 700
+    assert sum(3 < hit.start < 62 for hit in site.hits) < 100
+
+
+@pytest.mark.parametrize("count", [1, 10])
+def test_pages_that_a_gateway_always_refuses_do_not_stall_it(count):
+    def is_broken(path):
+        return 10 <= int(path.rpartition("/")[2]) < 10 + count
+
+    api = Site("api.test", troubles=[Trouble(409, only=is_broken)])
+    sites = [Site(f"s{number}.test") for number in range(3)]
+    pages = [sites[number % 3].url(f"/page/{number}") for number in range(100)]
+    world = World(api, *sites)
+    world.ask(*(Request(api.url(f"/?url={url}"), meta={"robots_plus_url": url}) for url in pages))
+    assert world.run().closed_at < 25
+    assert (len(world.got), world.failed) == (100 - count, {409: count})
+    assert world.logged("ERROR") == []
+
+
+def test_a_home_page_that_stays_up_does_not_hide_an_outage():
+    site = Site("shop.test", troubles=[Trouble(503, 0.5, 5, "/?")])
+    world = chain(World(site), [site.url("/"), *(site.url(f"/?page={n}") for n in range(20))])
+    world.run()
+    assert len(world.got) == 21
 
 
 def test_a_control_that_has_broken_does_not_pass_for_an_outage():
@@ -107,7 +149,7 @@ def test_the_last_page_is_broken(retry_after, seconds):
 def test_a_chain_outlives_an_outage(answer, seconds):
     site = Site("shop.test", troubles=[Trouble(answer, 0.5, seconds)])
     world = chain(World(site), site.numbered(30))
-    assert world.run().closed_at < 1.3 * seconds + 11
+    assert world.run().closed_at < 1.3 * seconds + 8
     assert len(world.got) == 30
 
 

@@ -80,4 +80,4 @@ def test_a_page_that_always_states_a_used_up_quota_is_given_up():
     site = Site("shop.test", limiter=never, refusal=Trouble(429, paths="/last"), marks=used_up)
     world = World(site).ask(*site.numbered(20), site.url("/last"))
     world.run()
-    assert (len(world.got), len(asked(site, "/last")) <= 12) == (20, True)
+    assert (len(world.got), len(asked(site, "/last"))) == (20, 4)

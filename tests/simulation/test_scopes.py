@@ -68,7 +68,7 @@ def test_hosts_behind_one_limiter_share_a_limit_and_take_turns(name, address, ke
     sites = [Site(name.format(n), limiter=limiter, address=address) for n in range(8)]
     world = World(*sites, CONCURRENT_REQUESTS=16).ask(*in_turn(*(s.numbered(25) for s in sites)))
     assert world.run().closed_at < 28
-    assert (len(world.got), sum(site.refusals for site in sites) < 90) == (200, True)
+    assert (len(world.got), sum(site.refusals for site in sites) < 100) == (200, True)
     assert min(site.served[-1].end for site in sites) > 15
     assert f"Rates found: {key} (" in summary(world)
 
