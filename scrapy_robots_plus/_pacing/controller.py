@@ -114,6 +114,8 @@ class Controller:
     """The seconds of it that the host has asked for, which use up no patience."""
     is_control_due: bool = False
     needs_stand_in: bool = False
+    members: list[str] = field(default_factory=list)
+    """Those of the last few pages that were refused at their first try."""
     owed_rest: float = 0.0
     """The seconds before RETRYING's second try. Its first is soon, in case an outage is over."""
     # What earlier runs have shown.
@@ -175,9 +177,10 @@ class Controller:
         is_limited = self.search.is_confirmed
         return self.blame(kind).tries_needed(scrapys, self.served, is_limited=is_limited)
 
-    def was_closed_at(self, moment: float) -> bool:
-        is_now = self.is_closed and self.since <= moment
-        return is_now or any(start <= moment < end for start, end in self.closures)
+    def was_closed_at(self, moment: float, at_least: float = 0.0) -> bool:
+        """One that is over counts if it has lasted `at_least` so many seconds."""
+        past = (start <= moment < end for start, end in self.closures if end - start >= at_least)
+        return (self.is_closed and self.since <= moment) or any(past)
 
     def shows_page_at_fault(self, kind: str, refused_at: float) -> bool:
         """Whether a page that was refused then, and now again, fails while the host is open."""
@@ -259,6 +262,8 @@ class Controller:
             return
         is_private, self.needs_stand_in = answer.is_block and self.served > 0, answer.needs_stand_in
         blame = self.blames.setdefault(answer.kind, Blame(float(is_private)))
+        if not answer.strikes:
+            self.members = [*self.members[-2:], answer.member]
         blame.doubtful += not answer.is_control and all(k != answer.kind for _, k in answer.strikes)
         if is_current and (self.phase is not Phase.OPEN or answer.is_control):
             self._probe_failed(answer)
@@ -271,7 +276,7 @@ class Controller:
         self.served += not answer.is_control
         self._recovered(answer)
         if is_probe:
-            stands_in = self.needs_stand_in and not answer.strikes and was_open_at > -math.inf
+            stands_in = self._stands_in(answer) and not answer.strikes and was_open_at > -math.inf
             stands_in &= self.phase is Phase.CHECKING or was_closed
             if (answer.is_control or stands_in) and self._needs_retry(answer, was_open_at):
                 return
@@ -291,6 +296,11 @@ class Controller:
             self.search, self.coverage.members, self.phase = RateSearch(), [], Phase.OPEN
             self.next_at, self.reopened_at = answer.at, answer.at
             self._end_run()
+
+    def _stands_in(self, page: Answer) -> bool:
+        """A limit may cover only the part in which the latest refusals have been."""
+        is_elsewhere = len(set(self.members)) == 1 and page.member not in self.members
+        return self.needs_stand_in and not is_elsewhere
 
     def _needs_retry(self, control: Answer, was_open_at: float) -> bool:
         """After a served control, unless the cause is plain by now."""
@@ -333,7 +343,7 @@ class Controller:
 
     def _go_on(self, answer: Answer) -> None:
         blame, passed = self.blame(self.kind), 0
-        if (answer.is_control or self.needs_stand_in) and blame.is_control_due:
+        if (answer.is_control or self._stands_in(answer)) and blame.is_control_due:
             passed, self.is_control_due = blame.run * blame.has_limited, False
             blame.control_passed()
         if answer.sent_at >= self.since:
@@ -477,7 +487,7 @@ class Controller:
 
     def _exceeded(self) -> str:
         noise = self.search.noise
-        # Only a closure speaks against pages that are blamed, if the limit is known by another kind.
+        # If the limit is known by another kind, only a closure speaks for pages that are blamed.
         kinds = (name for name in noise.kinds if not (self.blame(name) and noise.has_other(name)))
         return next(filter(self.search.is_exceeded, kinds), "")
 

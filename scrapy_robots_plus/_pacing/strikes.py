@@ -10,6 +10,10 @@ from .controller import Controller
 
 BY_ROUTE = "via "
 """How the kind of a proxy's or a gateway's own refusal begins."""
+_ROUTE_CLOSURE = 7.0
+"""Seconds. A route has no control, so a shorter one may have been a run of broken pages. If it was
+not, a page's tries outlast the next.
+"""
 _KEY = "_robots_plus_refusals"
 _PRIORITY = "_robots_plus_priority"
 _HOLD = "_robots_plus_hold"
@@ -55,7 +59,8 @@ class Strikes(NamedTuple):
 
     def standing(self, state: Controller, kind: str) -> list[float]:
         """A broken page fails in one way, and a refusal by a closed host is not the page's."""
-        return [at for at, its in self.own if its == kind and not state.was_closed_at(at)]
+        seconds = _ROUTE_CLOSURE * kind.startswith(BY_ROUTE)
+        return [at for at, its in self.own if its == kind and not state.was_closed_at(at, seconds)]
 
     def by(self, *, is_route: bool) -> tuple[tuple[float, str], ...]:
         return tuple(each for each in self.own if each[1].startswith(BY_ROUTE) == is_route)

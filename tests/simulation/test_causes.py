@@ -54,17 +54,18 @@ def test_an_outage_among_broken_pages_where_none_can_be_repeated():
     assert sum(3 < hit.start < 62 for hit in site.hits) < 100
 
 
-@pytest.mark.parametrize("count", [1, 10])
-def test_pages_that_a_gateway_always_refuses_do_not_stall_it(count):
+@pytest.mark.parametrize("latency", [0.02, 0.05, 0.1])
+@pytest.mark.parametrize("count", [1, 10, 14])
+def test_pages_that_a_gateway_always_refuses_do_not_stall_it(count, latency):
     def is_broken(path):
         return 10 <= int(path.rpartition("/")[2]) < 10 + count
 
-    api = Site("api.test", troubles=[Trouble(409, only=is_broken)])
+    api = Site("api.test", latency=latency, troubles=[Trouble(409, only=is_broken)])
     sites = [Site(f"s{number}.test") for number in range(3)]
     pages = [sites[number % 3].url(f"/page/{number}") for number in range(100)]
     world = World(api, *sites)
     world.ask(*(Request(api.url(f"/?url={url}"), meta={"robots_plus_url": url}) for url in pages))
-    assert world.run().closed_at < 25
+    assert world.run().closed_at < 45
     assert (len(world.got), world.failed) == (100 - count, {409: count})
     assert world.logged("ERROR") == []
 

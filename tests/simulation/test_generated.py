@@ -48,6 +48,9 @@ def quiet(**parts):
         *({"limiter": kind} for kind in ("bucket of 1", "fixed window", "ban of 2 s", "in flight")),
         *({"shape": shape} for shape in ("part", "subdomains", "neighbours", "proxy")),
         {"has_retry_after": True},
+        *({"method": "POST", "limiter": kind} for kind in ("bucket", "fixed window", "in flight")),
+        {"method": "POST", "shape": "part"},
+        {"method": "POST", "shape": "part", "rate": 1, "pages": 200},
         {"workers": 4},
         {"workers": 3, "shape": "subdomains"},
         {"is_chain": True},
@@ -84,6 +87,16 @@ def test_403s_that_come_before_the_first_page_do_not_end_the_crawl(latency, work
     parts = {"limiter": "bucket of 1", "rate": 0.6, "status": 403, "pages": 60}
     outcome = crawl(quiet(latency=latency, workers=workers, **parts))
     assert outcome.got >= least
+
+
+def test_403s_that_fall_on_every_other_page_are_not_taken_for_private_pages():
+    outcome = crawl(plan_of(30047, is_limited=True)._replace(pages=100))
+    assert outcome.got == 100
+
+
+def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
+    outcome = crawl(quiet(limiter="fixed window", pages=1000, outage=(0.1, 300, 502)))
+    assert outcome.seconds < 300 + 1.5 * 100
 
 
 def test_a_part_that_stays_shut_is_not_judged_by_a_control_from_another():

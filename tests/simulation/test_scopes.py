@@ -116,6 +116,17 @@ def test_an_accounts_own_limit_slows_only_its_gateway(limiter):
     assert re.search(r"Rates found: sites via api.test \([^)]*\)$", summary(world), re.MULTILINE)
 
 
+@pytest.mark.parametrize("window", [1, 5, 10, 60])
+def test_a_gateways_own_window_costs_no_page(window):
+    api = Site("api.test", limiter=FixedWindow(10 / window, window), refusal=Trouble(409))
+    site = Site("shop.test")
+    world = World(api, site)
+    for url in site.numbered(45):
+        world.ask(Request(api.url(f"/?url={url}"), meta={"robots_plus_url": url}))
+    world.run()
+    assert (len(world.got), world.failed) == (45, {})
+
+
 def test_a_sites_hold_covers_every_route():
     site = Site("shop.test", troubles=[Trouble(429, paths="/proxied", retry_after=20, times=1)])
     world = World(site).ask(Request(site.url("/proxied"), meta=PROXY), *site.numbered(100))
