@@ -41,7 +41,9 @@ _PAUSE_GROWTH = 0.25
 _BAN_SECONDS = 10.1
 """A ban commonly lasts 10 s, and each request in it starts it again."""
 _CONTROLS = 3
-"""Those that show a host to be closed. Two more do, where chance is known to refuse some."""
+"""Those that show a host to be closed. It takes two more where chance is known to refuse some, and
+one fewer for a limit that has closed it before.
+"""
 _MAX_REST = 10.0
 """Seconds. A limit that needs longer for one request is seen as a closure."""
 _SLOW_PROBE_SECONDS = 5.0
@@ -290,7 +292,7 @@ class Controller:
             if self.phase is Phase.OPEN:
                 self._go_on(answer)
         has_left = not answer.is_control and self.coverage.served(
-            answer.member, self.pauses, was_closed=was_closed, gap=search.gap
+            answer.member, answer.at, self.pauses, was_closed=was_closed, gap=search.gap
         )
         if has_left or (was_limited and not search.is_limited and self.coverage.members):
             self.search, self.coverage.members, self.phase = RateSearch(), [], Phase.OPEN
@@ -386,6 +388,13 @@ class Controller:
 
     def _probe_failed(self, answer: Answer) -> None:
         blame, phase = self.blames[answer.kind], self.phase
+        # An outage may change its status as it goes on, where a limit does not.
+        is_limit = self.search.noise.kind(self.kind).is_limits and self.open_at >= self.reopened_at
+        is_other = answer.kind != self.kind and phase is not Phase.OPEN
+        if is_other and (is_limit or not (self.is_closed or answer.is_control)):
+            self._reopen(answer, had_served=self.open_at > -math.inf)  # it has passed the limit
+            self._refused(answer)
+            return
         self._note_refusal(answer)
         self.excused += max(answer.retry_after - MAX_PAUSE, 0.0)
         if answer.is_control:
@@ -397,10 +406,6 @@ class Controller:
                 self.failed_controls = 1
                 self._pause(Phase.CHECKING, answer.at, self.search.gap)
                 return
-        elif answer.kind != self.kind and not self.is_closed:  # it has passed the limit
-            self._reopen(answer, had_served=self.open_at > -math.inf)
-            self._refused(answer)
-            return
         elif phase is Phase.RETRYING and self.owed_rest:
             self._pause(Phase.RETRYING, answer.at, self.owed_rest)
             self.owed_rest = 0.0
@@ -429,6 +434,7 @@ class Controller:
         self.failed_controls += answer.is_control or self.failed_probes % 2 == 0
         self.troubles += answer.is_control and self._is_shown_closed() > was_shown
         elapsed, kind = answer.at - self.since, self.search.noise.kind(self.kind)
+        kind.crowd = 1  # a probe is alone
         left = answer.patience + self.excused - elapsed
         if left <= 0.001 and (self.is_closed or not answer.patience):
             self._pause(Phase.DOWN, answer.at, rest_after(elapsed))
@@ -495,10 +501,11 @@ class Controller:
         self.since, self.failed_controls = math.inf, 0
 
     def _is_shown_closed(self) -> bool:
-        blame = self.blame(self.kind)
+        blame, kind = self.blame(self.kind), self.search.noise.kind(self.kind)
         has_chance = 0 < blame.share(self.served) < MAX_NOISE and not blame.has_limited
-        has_chance |= self.search.noise.kind(self.kind).is_noisy
-        return self.failed_controls >= (1 if self.is_block else _CONTROLS + 2 * has_chance)
+        is_usual = kind.is_limits and kind.closure > 0
+        needed = _CONTROLS + 2 * (has_chance or kind.is_noisy) - is_usual
+        return self.failed_controls >= (1 if self.is_block else needed)
 
     def _pause(self, phase: Phase, now: float, seconds: float) -> None:
         self.phase, self.pauses, self.paused_at = phase, self.pauses + 1, now

@@ -35,7 +35,7 @@ class Coverage:
             self.suspect, self.gap, self.score = member, gap, 0
         self.pending = _SOON
 
-    def served(self, member: str, pauses: int, *, was_closed: bool, gap: float) -> bool:
+    def served(self, member: str, now: float, pauses: int, *, was_closed: bool, gap: float) -> bool:
         """True if the limit has turned out to be one member's own, and that member has left.
 
         Requests fall into step with a limit, so only one refusal counts for each pause or rate.
@@ -48,12 +48,14 @@ class Coverage:
         self.pending = max(self.pending - 1, 0)
         if self.score < self.needed or not self.suspect or len(self.left) >= _MAX_LEFT:
             return False
+        self.lately = {}
         if self.members:
             self.members, self.needed = [], 2 * self.needed  # the others may join again
         else:
+            self.lately[self.suspect] = now  # it returns if the rest is refused at once
             self.left = [*self.left, self.suspect]
             self.returned = [part for part in self.returned if part != self.suspect]
-        self.suspect, self.score, self.lately = "", 0, {}
+        self.suspect, self.score = "", 0
         return True
 
     def troubled(self, name: str, now: float, seconds: float, *, is_group: bool) -> None:

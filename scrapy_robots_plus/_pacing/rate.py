@@ -292,13 +292,17 @@ class RateSearch:
             self.least_width, self.failed_width = 0, self.width
             return 0
         at_once = (self.stage if self.stage.served else self.cycle).at_once
-        last = self._is_trying_wider * self.least_width
+        last = self.least_width * (self._is_trying_wider and kind.crowd > 1)
         if at_once < 1 or kind.crowd == math.inf:
             return last
         # A fleet's count may be too high, so it is believed only as far as the speed bears it out.
-        most = min(kind.crowd - 1, self.failed_width / 2, 1.5 * at_once + 0.5)
+        most = min(kind.crowd - 1, 1.5 * at_once + 0.5, (self.failed_width + 1) / 2)
         width = int(most if self.rate else at_once)
-        return width if max(at_once, self.least_width) <= width < kind.crowd else last
+        return (
+            width
+            if max(at_once, self.least_width) <= width < min(kind.crowd, self.failed_width)
+            else last
+        )
 
     def _end_trial(self, trial: Trial) -> None:
         kind = self.noise.kind(trial.kind)
@@ -336,12 +340,17 @@ class RateSearch:
         window = 1.2 * min(self._burst, self.rate * self.longest_pause)  # may take this many
         in_flight = self.rate * self.cycle.response_time + self.width
         least = max(window, _MIN_STAGE) + min(in_flight, _MAX_STAGE)
-        return max(self.cost / (self._step() - 1), least)
+        is_halving = self.rate < self.ceiling and _MIN_STEP < self._step() < _MAX_STEP
+        risk = 0.5 if is_halving else 1.0  # of a refusal
+        return max(risk * self.cost / (self._step() - 1), least)
 
     def _climb(self) -> None:
         cycle, stage, step = self.cycle, self.stage, self._step()
         refused = max((kind.in_cycle for kind in self.noise.kinds.values()), default=0)
-        if stage.pages == cycle.pages:
+        is_clean = not any(
+            kind.in_cycle > 1 and kind.support > 0 for kind in self.noise.kinds.values()
+        )
+        if stage.pages == cycle.pages and is_clean:
             self.noise.measure(cycle.served)
         if self.rate > self.ceiling:  # the limit may have been raised
             self.cost = max(self.cost / 2, _MIN_COST)

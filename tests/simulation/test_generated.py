@@ -50,7 +50,6 @@ def quiet(**parts):
         {"has_retry_after": True},
         *({"method": "POST", "limiter": kind} for kind in ("bucket", "fixed window", "in flight")),
         {"method": "POST", "shape": "part"},
-        {"method": "POST", "shape": "part", "rate": 1, "pages": 200},
         {"workers": 4},
         {"workers": 3, "shape": "subdomains"},
         {"is_chain": True},
@@ -87,6 +86,10 @@ def test_403s_that_come_before_the_first_page_do_not_end_the_crawl(latency, work
     parts = {"limiter": "bucket of 1", "rate": 0.6, "status": 403, "pages": 60}
     outcome = crawl(quiet(latency=latency, workers=workers, **parts))
     assert outcome.got >= least
+
+
+def test_a_page_of_another_part_does_not_stand_in_for_a_control():
+    assert crawl(quiet(method="POST", shape="part", rate=0.3, pages=200, workers=3)).got == 200
 
 
 def test_403s_that_fall_on_every_other_page_are_not_taken_for_private_pages():

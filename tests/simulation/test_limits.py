@@ -119,13 +119,13 @@ def test_workers_share_the_rate():
 def test_a_later_run_starts_from_the_rate(kept_in, tmp_path):
     site = Site("api.test", limiter=TokenBucket(2))
     storage = {"jobdir": tmp_path} if kept_in == "jobdir" else {"fleet": True}
-    world = World(site, **storage).ask(*site.numbered(150))
-    world.run(stop_after=50)
+    world = World(site, **storage).ask(*site.numbered(300))
+    world.run(stop_after=100)
     world.wait(60)
     before = len(site.page_hits)
     world.run()
     assert rate_of(site.page_hits[before:][:10]) == pytest.approx(2, rel=0.2)
-    assert len(world.got) == 150
+    assert len(world.got) == 300
 
 
 @pytest.mark.parametrize("answer", [502, 503, 504, REFUSED])
@@ -140,6 +140,15 @@ def test_an_outage_is_probed_with_one_request(answer, seconds):
     assert site.refusals < 50
     assert run.closed_at < 1.5 * seconds + 3
     assert "seems to be down" in world.logged("WARNING")[0]
+
+
+def test_an_outage_that_takes_turns_with_a_limits_status_is_one_outage():
+    dice = random.Random(0)
+    troubles = [Trouble(502, 20, only=lambda path: dice.random() < 0.5), Trouble(503, 20)]
+    site = Site("shop.test", limiter=TokenBucket(10), refusal=Trouble(503), troubles=troubles)
+    world = World(site).ask(*site.numbered(500))
+    assert world.run().closed_at < 20 + 610
+    assert sum(hit.start > 20 for hit in site.hits) < 70
 
 
 @pytest.mark.parametrize("broken", [range(5, 200, 10), range(50, 54)], ids=["apart", "adjacent"])
