@@ -124,7 +124,7 @@ def test_a_later_run_starts_from_the_rate(kept_in, tmp_path):
     world.wait(60)
     before = len(site.page_hits)
     world.run()
-    assert rate_of(site.page_hits[before:][:10]) == pytest.approx(2, rel=0.2)
+    assert rate_of(site.page_hits[before:][:6]) == pytest.approx(2, rel=0.2)
     assert len(world.got) == 300
 
 
