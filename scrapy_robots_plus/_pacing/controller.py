@@ -24,16 +24,16 @@ from __future__ import annotations
 import json
 import math
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import NamedTuple
 
 from .._answers.outage import MAX_PAUSE, rest_after
+from .answer import Answer
 from .blame import Blame
 from .coverage import Coverage
 from .noise import MAX_NOISE
 from .rate import RateSearch, Sign
+from .workers import Workers
 
 _MIN_PAUSE = 0.25
 _PAUSE_GROWTH = 0.25
@@ -48,8 +48,6 @@ _MAX_REST = 10.0
 """Seconds. A limit that needs longer for one request is seen as a closure."""
 _SLOW_PROBE_SECONDS = 5.0
 """A page that takes longer may hang, and does not keep the others waiting."""
-_GONE_SECONDS = 60.0
-"""A worker that has said nothing for this long has no requests in flight."""
 
 
 class Phase(str, Enum):
@@ -59,27 +57,6 @@ class Phase(str, Enum):
     RETRYING = "retrying"
     CLOSED = "closed"
     DOWN = "down"
-
-
-class Answer(NamedTuple):
-    sent_at: float
-    at: float
-    is_control: bool = False
-    strikes: Sequence[tuple[float, str]] = ()
-    """The page's earlier refusals: when each was sent, and its kind."""
-    member: str = ""
-    kind: str = ""
-    """Empty if it was served. The rest is about a refusal."""
-    in_flight: int = 1
-    error: str = ""
-    is_block: bool = False
-    """A bare 403."""
-    is_stated: bool = False
-    """The host's headers say what the limit is, so there is nothing to guess."""
-    retry_after: float = 0.0
-    patience: float = math.inf
-    max_pause: float = MAX_PAUSE
-    needs_stand_in: bool = False
 
 
 @dataclass
@@ -100,10 +77,7 @@ class Controller:
     paused_at: float = -math.inf
     probed_at: float = -math.inf
     """When the probe that is in flight was sent."""
-    workers: dict[str, list[float]] = field(default_factory=dict)
-    """Each one's requests in flight, and when it said so."""
-    control: list[str] = field(default_factory=list)
-    """The part and the URL of one, for a worker that has not been served itself."""
+    workers: Workers = field(default_factory=Workers)
     # The latest run of refusals.
     since: float = math.inf
     kind: str = ""
@@ -142,7 +116,8 @@ class Controller:
         state = json.loads(text)
         state["blames"] = {name: Blame(**each) for name, each in state["blames"].items()}
         state.update(search=RateSearch.load(state["search"]), phase=Phase(state["phase"]))
-        return cls(**{**state, "coverage": Coverage(**state["coverage"])})
+        state.update(coverage=Coverage(**state["coverage"]), workers=Workers(**state["workers"]))
+        return cls(**state)
 
     # What it knows.
 
@@ -205,20 +180,7 @@ class Controller:
             return max(patient, self.next_at) - now
         return self.next_at - now
 
-    def in_flight_elsewhere(self, worker: str, now: float) -> int:
-        others = (said for name, said in self.workers.items() if name != worker)
-        return int(sum(count for count, at in others if abs(now - at) < _GONE_SECONDS))
-
-    def is_abandoned(self, now: float) -> bool:
-        """Whether it is left from an earlier run."""
-        return not any(abs(now - at) < _GONE_SECONDS for _, at in self.workers.values())
-
     # What happens to it.
-
-    def attend(self, worker: str, in_flight: int, now: float) -> None:
-        here = self.workers.items()
-        self.workers = {name: said for name, said in here if abs(now - said[1]) < _GONE_SECONDS}
-        self.workers[worker] = [in_flight, now]
 
     def take_turn(self, start: float, least_gap: float) -> None:
         self.next_at = max(self.next_at, start + self.search.gap)
@@ -262,7 +224,8 @@ class Controller:
         if not answer.kind:
             self._served(answer, is_probe=is_current and self.phase is not Phase.OPEN)
             return
-        is_private, self.needs_stand_in = answer.is_block and self.served > 0, answer.needs_stand_in
+        self.needs_stand_in = answer.needs_stand_in
+        is_private = answer.is_block and self.served > 0
         blame = self.blames.setdefault(answer.kind, Blame(float(is_private)))
         if not answer.strikes:
             self.members = [*self.members[-2:], answer.member]
@@ -311,15 +274,16 @@ class Controller:
         search, kind = self.search, self.search.noise.kind(self.kind)
         took = control.sent_at - max(was_open_at, self.since - search.rest)
         # A limit would hardly have served it so soon after a refusal, and keeps its word.
-        soon = control.sent_at - self.paused_at
-        if not self.failed_controls and (soon < took / 8 or kind.has_hold):
+        is_at_once = control.sent_at - self.paused_at < took / 8
+        if not self.failed_controls and (is_at_once or kind.has_hold):
             self._blame(self.kind)
             return False
         # A limit has let this one through after so long, and will let the page through too.
         is_known = kind.is_limits and self.failed_controls
         rest = min(1.5 * took, max(2 * search.rest, 0.0 if is_known else _MAX_REST))
-        self.owed_rest = rest if self.failed_controls and rest > 2 * search.rest else 0.0
-        rest = min(rest, search.rest) if self.owed_rest else rest
+        self.owed_rest = 0.0
+        if self.failed_controls and rest > 2 * search.rest:
+            self.owed_rest, rest = rest, search.rest
         self._pause(Phase.RETRYING, control.at, control.sent_at + rest - control.at)
         return True
 

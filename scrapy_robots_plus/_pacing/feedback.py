@@ -26,7 +26,8 @@ from .._reporting.reporter import Reporter
 from .._requests.gateways import is_routes_own, target_url
 from .._requests.kinds import CONTROL
 from .._requests.origin import Origin, origin_of
-from .controller import Answer, Controller
+from .answer import Answer
+from .controller import Controller
 from .controls import Control, KnownControls, control_from
 from .lane import PacingServices
 from .limit import Limit, Refused

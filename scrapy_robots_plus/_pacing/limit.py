@@ -17,7 +17,8 @@ from twisted.internet.defer import Deferred
 from .._requests.kinds import CONTROL
 from .._stores.client import StoreClient
 from .._time.clock import Clock
-from .controller import Answer, Controller, Phase
+from .answer import Answer
+from .controller import Controller, Phase
 from .controls import Control, KnownControls
 from .places import Place
 from .quota import Quota
@@ -101,7 +102,7 @@ class Limit:
     @property
     def in_flight(self) -> int:
         """Of the whole fleet."""
-        return len(self._in_flight) + self.state.in_flight_elsewhere(self._worker, self.now())
+        return len(self._in_flight) + self.state.workers.in_flight_beside(self._worker, self.now())
 
     @property
     def gap(self) -> float:
@@ -120,7 +121,7 @@ class Limit:
             return math.inf
         wait = state.wait(self.now(), self.in_flight + claims)
         wait += head_start * state.wants_refused_page
-        if wait == math.inf and len(state.workers) > 1:
+        if wait == math.inf and state.workers.are_many:
             self.refresh()
             return POLL_SECONDS
         return max(wait, 0.0) + claims * self.gap - _LEAD
@@ -177,12 +178,12 @@ class Limit:
         self._in_flight.discard(request)
         if answer:
             self.is_sending_control &= not answer.is_control
-            is_last = not self._in_flight and len(self.state.workers) > 1 and not self._listeners
+            is_last = not self._in_flight and self.state.workers.are_many and not self._listeners
             is_urgent = bool(answer.error) or self.state.phase is not Phase.OPEN
             is_urgent |= is_last and self.is_pacing
             self.tell(partial(Controller.record, answer=answer), is_urgent=is_urgent)
         elif was_in_flight:
-            if len(self.state.workers) > 1:  # the others may be waiting for it
+            if self.state.workers.are_many:  # the others may be waiting for it
                 self.sync()
             self.notify()
 
@@ -224,8 +225,8 @@ class Limit:
         self._stored, (self.state, turns) = result
         for event in self._events:
             event(self.state)
-        if self.state.control:
-            part, url = self.state.control
+        if self.state.workers.control:
+            part, url = self.state.workers.control
             self.controls.offer(part, Control(False, False, False, len(url), url))
         for request, turn in turns.items():
             if due := self._asking.pop(request, None):
@@ -252,7 +253,7 @@ class Limit:
     ) -> tuple[str, tuple[Controller, dict[Request, _Turn | None]]]:
         state, now = self._read(text, events), self.now()
         turns: dict[Request, _Turn | None] = dict.fromkeys(asking)
-        elsewhere = state.in_flight_elsewhere(self._worker, now)
+        elsewhere = state.workers.in_flight_beside(self._worker, now)
         for request in asking:
             wait = max(state.wait(now, in_flight + elsewhere), 0.0)
             if self.is_wanted(request, state, control) and wait <= (
@@ -260,25 +261,25 @@ class Limit:
             ):
                 state.take_turn(now + wait, self.delay)
                 turns[request], in_flight = _Turn(now + wait, state.pauses), in_flight + 1
-        state.attend(self._worker, in_flight, now)
-        if len(state.workers) > 1 and control and control.may_be_shared:
+        state.workers.attend(self._worker, in_flight, now)
+        if state.workers.are_many and control and control.may_be_shared:
             if control == self.controls.of(part):
-                state.control = [part, control.url]
+                state.workers.control = [part, control.url]
             elif "/" not in self.key:
-                state.control = state.control or ["", control.url]
+                state.workers.control = state.workers.control or ["", control.url]
         return state.dumps(), (state, turns)
 
     def _without_us(self, events: list[Event], text: str) -> tuple[str, None]:
         state = self._read(text, events)
-        state.workers.pop(self._worker, None)
-        state.control = []  # a path may hold a secret too, so it is stored no longer than needed
+        state.workers.leave(self._worker)
         return state.dumps(), None
 
     def _read(self, text: str, events: list[Event]) -> Controller:
         state = None
         with suppress(ValueError, TypeError, KeyError):  # there is none, or another release's
             state = Controller.loads(text)
-        if not state or (not self._stored and state.is_abandoned(self.now())):
+        # One that no worker has touched lately is left from an earlier run.
+        if not state or not (self._stored or state.workers.present(self.now())):
             state = Controller.loads(self._stored or self._first)
         elif not self._stored:
             state.take_in(Controller.loads(self._first))

@@ -5,7 +5,8 @@ import math
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from scrapy_robots_plus._pacing.controller import Answer, Controller
+from scrapy_robots_plus._pacing.answer import Answer
+from scrapy_robots_plus._pacing.controller import Controller
 
 KINDS = ["429", "429+", "500", "403"]
 RUNS = st.tuples(
@@ -19,7 +20,7 @@ RUNS = st.tuples(
 LATE_BLOCK = "403", 5, 700, 0, [], 1
 
 
-def answers(state, runs):
+def answers(state, runs, has_control):
     now = 0.0
     for kind, count, gap, latency, strikes, in_flight in runs:
         for _ in range(count):
@@ -27,15 +28,18 @@ def answers(state, runs):
             earlier = [(now - 1, each) for each in strikes]
             is_control = state.wants_control or state.is_control_due
             refusal = kind, in_flight, kind, kind == "403", False, kind.endswith("+"), 600
-            yield Answer(now, now + latency, is_control, earlier, "", *refusal)
+            answer = Answer(now, now + latency, is_control, earlier, "", *refusal)
+            yield answer._replace(
+                is_control=is_control and has_control, needs_stand_in=not has_control
+            )
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)
-@given(st.lists(RUNS, max_size=30))
-@example([("", 1, 0, 0, [], 1), ("429", 11, 2, 0, [], 1), ("", 1, 0, 0, [], 1), LATE_BLOCK])
-def test_a_turn_always_comes_and_the_state_survives_the_store(runs):
+@given(st.lists(RUNS, max_size=30), st.booleans())
+@example([("", 1, 0, 0, [], 1), ("429", 11, 2, 0, [], 1), ("", 1, 0, 0, [], 1), LATE_BLOCK], True)
+def test_a_turn_always_comes_and_the_state_survives_the_store(runs, has_control):
     state = Controller()
-    for answer in answers(state, runs):
+    for answer in answers(state, runs, has_control):
         state.record(answer)
         assert state.wait(answer.at, 0) < 601
         assert state.search.rate == 0 or 1 / 200 < state.search.rate < math.inf

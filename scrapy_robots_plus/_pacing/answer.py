@@ -1,0 +1,30 @@
+"""What one download tells a controller."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .._answers.outage import MAX_PAUSE
+
+
+class Answer(NamedTuple):
+    sent_at: float
+    at: float
+    is_control: bool = False
+    strikes: Sequence[tuple[float, str]] = ()
+    """The page's earlier refusals: when each was sent, and its kind."""
+    member: str = ""
+    """Its part of the host, or its host in a group."""
+    kind: str = ""
+    """Empty if it was served. The rest is about a refusal."""
+    in_flight: int = 1
+    error: str = ""
+    is_block: bool = False
+    """A bare 403."""
+    is_stated: bool = False
+    """The host's headers say what the limit is, so there is nothing to guess."""
+    retry_after: float = 0.0
+    patience: float = math.inf
+    max_pause: float = MAX_PAUSE
+    needs_stand_in: bool = False
+    """The site has served no page that can be a control."""

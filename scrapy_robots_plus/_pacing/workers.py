@@ -1,0 +1,33 @@
+"""The workers that share one controller. It is pure."""
+
+from dataclasses import dataclass, field
+
+_GONE_SECONDS = 60.0
+"""A worker that has said nothing for this long has no requests in flight."""
+
+
+@dataclass
+class Workers:
+    said: dict[str, list[float]] = field(default_factory=dict)
+    """Each one's requests in flight, and when it said so."""
+    control: list[str] = field(default_factory=list)
+    """The part and the URL of one, for a worker that has not been served itself."""
+
+    @property
+    def are_many(self) -> bool:
+        return len(self.said) > 1
+
+    def present(self, now: float) -> dict[str, list[float]]:
+        return {
+            name: said for name, said in self.said.items() if abs(now - said[1]) < _GONE_SECONDS
+        }
+
+    def in_flight_beside(self, worker: str, now: float) -> int:
+        return int(sum(said[0] for name, said in self.present(now).items() if name != worker))
+
+    def attend(self, worker: str, in_flight: int, now: float) -> None:
+        self.said = {**self.present(now), worker: [in_flight, now]}
+
+    def leave(self, worker: str) -> None:
+        self.said.pop(worker, None)
+        self.control = []  # a path may hold a secret too, so it is stored no longer than needed
