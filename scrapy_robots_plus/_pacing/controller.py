@@ -375,8 +375,9 @@ class Controller:
             self.owed_rest = 0.0
             return
         elif phase is Phase.RETRYING:
-            self.failed_controls *= not self.needs_stand_in
+            self.failed_controls = 0  # it was no closure
             self._blame(answer.kind)
+            blame.add(1)  # so that one control which fails by chance does not undo it
             self._reopen(answer, had_served=True)
             self._refused(answer)
             return
@@ -445,7 +446,9 @@ class Controller:
             refused = min(refused, search.cycle.pages - 3)  # so that the cut is bounded
         else:
             refused = max(refused, blame.run)
-        sign = Sign.EXCESS if search.noise.kind(kind).is_beyond_chance else Sign.ALARM
+        # Until a refused page has been served, they may all be broken.
+        is_excess = search.noise.kind(kind).is_beyond_chance and blame.is_mixed
+        sign = Sign.EXCESS if is_excess else Sign.ALARM
         if was_closed:
             sign = Sign.BAN if self.is_block else Sign.CLOSURE
         is_heavy = refused > search.cycle.pages / 3
