@@ -37,8 +37,10 @@ class Blame:
     """The pages that have not been served since."""
     recovered: int = 0
     """The refusals of pages that were served later."""
+    has_recovered: bool = False
+    """Whether any has been, even after a closure."""
     most: int = 0
-    """The most of those that one page has had."""
+    """The most refusals that one page has had."""
     has_limited: bool = False
     """Whether such refusals have ever slowed the crawl for good reason."""
 
@@ -76,9 +78,9 @@ class Blame:
         self.add(-2)
         self.run, self.max_run = 0, 2 * _MIN_RUN if self else _MIN_RUN
 
-    def host_was_closed(self, *, is_block: bool) -> None:
+    def host_was_at_fault(self, *, is_sure: bool) -> None:
         self.run, self.max_run = 0, _MIN_RUN
-        self.add(-_MAX_SCORE if is_block else -3)
+        self.add(-_MAX_SCORE if is_sure else -3)
 
     def add(self, score: float) -> None:
         self.score = min(max(self.score + score, 0.0), _MAX_SCORE)

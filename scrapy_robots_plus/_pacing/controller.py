@@ -16,7 +16,7 @@ While the pages are blamed, their refusals cause no pause, and only have a contr
 A bare 403 starts so, since it may be a private page.
 
 Where no page can be repeated, as in a crawl of POSTs, one that has not been tried stands in for the
-control. Its refusal may be its own, so only RETRYING can then show that the host was closed.
+control, until a refused page is served.
 """
 
 from __future__ import annotations
@@ -46,6 +46,8 @@ one fewer for a limit that has closed it before.
 """
 _MAX_REST = 10.0
 """Seconds. A limit that needs longer for one request is seen as a closure."""
+_BRIEF_CLOSURE = 2.0
+"""Seconds. With no control, a few broken pages in a row can pass for such a one."""
 _SLOW_PROBE_SECONDS = 5.0
 """A page that takes longer may hang, and does not keep the others waiting."""
 
@@ -164,6 +166,23 @@ class Controller:
         blame = self.blame(kind)
         return refused_at < self.open_at and bool(blame) and not blame.is_in_doubt
 
+    def spares_healthy_pages(self, kind: str) -> bool:
+        """As far as is known, such a refusal meets only broken pages."""
+        is_closing = self.search.noise.kind(kind).closure > _BRIEF_CLOSURE
+        return not (self.blame(kind).has_recovered or is_closing)
+
+    def is_pages_own(self, kind: str, refused_at: float, *, is_route: bool) -> bool:
+        """With no control, a page that has failed among good ones must not pass for the host.
+
+        A route seldom refuses one page for good, so there any sign of a limit comes first.
+        """
+        if refused_at >= self.open_at:
+            return False
+        if not self.spares_healthy_pages(kind):
+            return not is_route
+        was_tested = self.phase is Phase.CHECKING and self.reopened_at > -math.inf
+        return self.phase is Phase.OPEN or was_tested
+
     def wait(self, now: float, in_flight: int) -> float:
         """Seconds until the next turn. Infinite until an answer comes."""
         if self.phase is Phase.DOWN and self.free_at > -math.inf:
@@ -265,11 +284,11 @@ class Controller:
     def _stands_in(self, page: Answer) -> bool:
         """A limit may cover only the part in which the latest refusals have been."""
         is_elsewhere = len(set(self.members)) == 1 and page.member not in self.members
-        return self.needs_stand_in and not is_elsewhere
+        return self.needs_stand_in and self.spares_healthy_pages(self.kind) and not is_elsewhere
 
     def _needs_retry(self, control: Answer, was_open_at: float) -> bool:
         """After a served control, unless the cause is plain by now."""
-        if control.is_control and (self._is_shown_closed() or self.blame(self.kind)):
+        if self._is_shown_closed() or self.blame(self.kind):
             return False
         search, kind = self.search, self.search.noise.kind(self.kind)
         took = control.sent_at - max(was_open_at, self.since - search.rest)
@@ -297,8 +316,10 @@ class Controller:
         for kind in {kind for _, kind in answer.strikes}:
             blame, count = self.blames.setdefault(kind, Blame()), counts[kind]
             blame.doubtful, blame.recovered = blame.doubtful - 1, blame.recovered + count
-            blame.most = max(blame.most, count)
-            if count:
+            blame.most, blame.has_recovered = max(blame.most, count), True
+            if self.needs_stand_in:  # no control would put a wrong blame right
+                blame.host_was_at_fault(is_sure=True)
+            elif count:
                 blame.retried(is_served=True, success=self.success)
 
     def _healthy_page_was_refused(self, kind: str, sent_at: float) -> None:
@@ -396,7 +417,8 @@ class Controller:
     def _close(self, answer: Answer) -> None:
         was_shown, self.is_block = self._is_shown_closed(), answer.is_block
         self.failed_probes = self.failed_probes + 1 if self.is_closed else 0
-        self.failed_controls += answer.is_control or self.failed_probes % 2 == 0
+        is_known = bool(answer.strikes and self.blame(answer.kind))
+        self.failed_controls += answer.is_control or (self.failed_probes % 2 == 0 and not is_known)
         self.troubles += answer.is_control and self._is_shown_closed() > was_shown
         elapsed, kind = answer.at - self.since, self.search.noise.kind(self.kind)
         kind.crowd = 1  # a probe is alone
@@ -428,7 +450,7 @@ class Controller:
         if self.failed_controls:
             self.closures = [*self.closures[-7:], [self.since, answer.sent_at]]
         if was_closed:
-            self.blame(self.kind).host_was_closed(is_block=self.is_block)
+            self.blame(self.kind).host_was_at_fault(is_sure=self.is_block or self.needs_stand_in)
         self.blame(self.kind).run = 0
         self.phase, self.reopened_at, self.is_control_due = Phase.OPEN, answer.sent_at, False
         self.next_at = answer.sent_at + self.search.gap

@@ -244,10 +244,12 @@ class Feedback:
             limit.controls.refused(target_url(request))
         else:
             limit.refused = Refused(request, place, str((response and response.ip_address) or ""))
-        # With no control, a page that has failed among good ones must not pass for the host.
-        is_known = not limit.control and standing and standing[0] < state.open_at
-        is_told = not is_known or state.wants_refused_page or state.is_closed
-        answer = self._answer(request, attempt, limit, strikes) if is_told else None
+        is_known = standing and state.is_pages_own(kind, standing[0], is_route=is_routes)
+        answer = (
+            self._answer(request, attempt, limit, strikes)
+            if limit.control or not is_known
+            else None
+        )
         pauses = state.pauses
         for each in dict.fromkeys([*attempt.limits, limit]):
             if each is limit:

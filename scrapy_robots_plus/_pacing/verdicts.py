@@ -96,18 +96,20 @@ class Verdicts:
         is_hasty = self._at_stake(place.host) > 1 or standing[-1] - standing[0] < _SPREAD_SECONDS
         if attempt.strikes and attempt.strikes.was_test and is_hasty and not is_private:
             return True  # its last try comes after the other pages, as in plain Scrapy
-        if not limit.control:
+        if not limit.control and (not refusal.is_routes or state.spares_healthy_pages(kind)):
             return standing[0] >= state.open_at and not state.blame(kind)
         state = await self._until_host_is_known(refusal, attempt.sent_at)
         if state.phase is Phase.RETRYING:  # the test goes on, with this page
             put_first(request)
+            return True
+        if not limit.control and state.open_at < attempt.sent_at:
             return True
         # It may know more by now.
         return len(strikes.standing(state, kind)) < self._tries_needed(state, refusal, own)
 
     def _tries_needed(self, state: Controller, refusal: Refusal, scrapys: int) -> int:
         if refusal.is_routes:  # it has said that it is busy, and the site is not asked
-            return MAX_TRIES
+            return max(MAX_TRIES, scrapys)
         is_private = refusal.is_block and state.blame(refusal.kind).is_sure
         return scrapys if is_private else state.tries_needed(refusal.kind, scrapys)
 
@@ -123,7 +125,7 @@ class Verdicts:
         blame, wait = state.blame(attempt.refusal.kind), 0.0
         if attempt.is_tested or (attempt.refusal.is_block and blame and not blame.is_mixed):
             put_first(request)
-        elif blame and blame.is_mixed and len(strikes) == 1:
+        elif blame and (blame.is_mixed or state.needs_stand_in) and len(strikes) == 1:
             # Only this try can show that the refusal was not the page's. At a fixed distance, it
             # would fall into step with a limit.
             put_first(request)

@@ -45,6 +45,16 @@ def test_half_of_the_pages_are_broken_where_none_can_be_repeated(seed):
     assert max(Counter(hit.path for hit in site.served).values()) == 1
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_limit_among_broken_pages_where_none_can_be_repeated(seed):
+    broken = {f"/page/{n}" for n in random.Random(seed).sample(range(60), 12)}
+    site = Site("shop.test", latency=0.1, limiter=InFlight(1, 0.1), refusal=Trouble(503))
+    site.troubles = [Trouble(503, only=broken.__contains__, is_behind_limiter=True)]
+    world = World(site, CONCURRENT_REQUESTS=16)
+    world.ask(*(Request(url, method="POST") for url in site.numbered(60))).run()
+    assert len(world.got) == 48
+
+
 def test_an_outage_among_broken_pages_where_none_can_be_repeated():
     broken = Trouble(503, only=lambda path: path[-1] in "258")
     site = Site("shop.test", troubles=[Trouble(503, 2, 60), broken])

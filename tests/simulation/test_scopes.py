@@ -116,15 +116,34 @@ def test_an_accounts_own_limit_slows_only_its_gateway(limiter):
     assert re.search(r"Rates found: sites via api.test \([^)]*\)$", summary(world), re.MULTILINE)
 
 
-@pytest.mark.parametrize("window", [1, 5, 10, 60])
-def test_a_gateways_own_window_costs_no_page(window):
-    api = Site("api.test", limiter=FixedWindow(10 / window, window), refusal=Trouble(409))
+def through(api, pages, **settings):
     site = Site("shop.test")
-    world = World(api, site)
-    for url in site.numbered(45):
+    world = World(api, site, CONCURRENT_REQUESTS=16, **settings)
+    for url in site.numbered(pages):
         world.ask(Request(api.url(f"/?url={url}"), meta={"robots_plus_url": url}))
     world.run()
-    assert (len(world.got), world.failed) == (45, {})
+    return world
+
+
+@pytest.mark.parametrize("pages", [20, 45])
+@pytest.mark.parametrize(("each", "window"), [(10, 1), (10, 10), (10, 60), (3, 6), (1, 5)])
+def test_a_gateways_own_window_costs_no_page(each, window, pages):
+    api = Site("api.test", limiter=FixedWindow(each / window, window), refusal=Trouble(409))
+    assert len(through(api, pages).got) == pages
+
+
+def test_a_gateway_that_has_refused_every_page_before_is_still_waited_for():
+    busy = [Trouble(409, 3, 100, "/?")]
+    api = Site("api.test", 0, 0.5, busy, limiter=InFlight(1, 0.5), refusal=Trouble(409))
+    assert len(through(api, 20).got) == 20
+
+
+def test_a_proxys_own_refusals_leave_a_page_all_of_scrapys_tries():
+    site = Site("shop.test", limiter=FixedWindow(1), marks={"Proxy-Status": "p; error=busy"})
+    site.limiter.allows, site.refusal = lambda now: False, Trouble(429, paths="/busy")
+    world = World(site, RETRY_TIMES=20)
+    world.ask(*(Request(url, meta=PROXY) for url in [site.url("/busy"), *site.numbered(50)])).run()
+    assert (len(world.got), site.refusals) == (50, 21)
 
 
 def test_a_sites_hold_covers_every_route():
