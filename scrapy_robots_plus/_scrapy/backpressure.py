@@ -10,6 +10,10 @@ from typing import Any
 from .names import SINCE_2_20, has
 
 NAMES = ("_process_start_next", "_slot.nextcall._func", "needs_backout")
+_MAX_READS = 1000
+"""While its downloader is full, Scrapy reads `start()` with no pause. Requests on their way to our
+queues can fill it for a moment, and an endless `start()` would then freeze the crawl.
+"""
 
 
 class _EndOfRound(Exception):
@@ -21,7 +25,7 @@ class Backpressure:
 
     def __init__(self) -> None:
         self._in_round = self._has_read_start = False
-        self._reads = 0
+        self._reads = self._reads_while_full = 0
 
     def install(self, engine: Any, is_full: Callable[[], bool]) -> None:
         """`is_full` makes `needs_backout()` true for the spider. The engine must not see it: it
@@ -51,7 +55,8 @@ class Backpressure:
             if self._has_read_start:
                 self._has_read_start = False
                 if backs_out():
-                    return True
+                    self._reads_while_full += 1
+                    return self._reads_while_full % _MAX_READS > 0
                 nextcall.schedule()  # the engine does not, if `start()` ends within a batch
                 return self._reads_on(batch)
             if self._in_round:

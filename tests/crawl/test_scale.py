@@ -6,6 +6,7 @@ import resource
 import pytest
 from scrapy import signals
 from scrapy.robotstxt import ProtegoRobotParser
+from scrapy.utils.asyncio import call_later
 from scrapy.utils.defer import deferred_from_coro
 
 from scrapy_robots_plus._files import entries
@@ -117,6 +118,24 @@ def test_a_plain_start_does_not_freeze_a_full_crawl(site, crawl, reactor):
     result = crawl([site.delay(0.1).url()], Endless, **reactor)
     assert len(site.pages) >= 5
     assert result.stats["robots_plus/waiting_max"] > 10
+
+
+class ReadsOnWhenFull(Small):
+    async def start(self):
+        numbers, turns = itertools.count(), []
+        while not self.crawler.engine.downloader.needs_backout():
+            yield self.request(f"{self.targets[0]}{next(numbers)}")
+        call_later(0, turns.append, True)
+        for number in itertools.islice(numbers, 3000):
+            yield self.request(f"{self.targets[0]}{number}")
+        self.notes.append(bool(turns))
+        self.closing = deferred_from_coro(self.crawler.engine.close_spider_async())
+
+
+def test_the_reactor_runs_while_start_is_read_into_a_full_downloader(site, crawl, reactor):
+    site.default = Reply(after=1)
+    result = crawl([site.robots("").url()], ReadsOnWhenFull, CONCURRENT_REQUESTS=2, **reactor)
+    assert result.notes == [True]
 
 
 class SchedulesAtOnce(Small):
