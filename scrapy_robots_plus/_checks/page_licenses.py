@@ -48,7 +48,8 @@ def page_licenses(url: str, response: Response) -> PageLicenses | None:
 def _may_name_one(response: Response) -> bool:
     """Few pages do, and to search the bytes is much quicker than to decode or parse them."""
     body = response.body if isinstance(response, HtmlResponse) else b""
-    return b"icense" in body or b"rsl+xml" in body or b"\0" in body[:100]  # or is UTF-16
+    is_utf_16 = b"\0" in body[:100]
+    return b"icense" in body or b"ICENSE" in body or b"rsl+xml" in body or is_utf_16
 
 
 def _in_headers(url: str, response: Response) -> Iterator[str]:

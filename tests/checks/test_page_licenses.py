@@ -15,6 +15,7 @@ SCRIPT = f"<html><script {RSL}><rsl></rsl></script>"
     [
         (b'<html><link rel="license" href=" terms.xml ">', ["/shop/terms.xml"], 0),
         (f'<html><base href="/"><link rel="License" {RSL} href="rsl#x">'.encode(), ["/rsl"], 0),
+        (b"<HTML><LINK REL=LICENSE HREF=/l.xml>", ["/l.xml"], 0),
         (SCRIPT.encode(), [], 1),
         (SCRIPT.encode("utf-16"), [], 1),
     ],
