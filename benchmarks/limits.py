@@ -9,7 +9,7 @@ from statistics import median
 
 from tests.simulation.generator import crawl, plan_of
 
-FIRST_SEED, UNLIMITED, LIMITED = 30_000, 300, 30
+FIRST_SEED, UNLIMITED, LIMITED = 40_000, 300, 60
 
 
 def pages(outcomes):
@@ -44,4 +44,5 @@ if __name__ == "__main__":
     limited = outcomes_of(LIMITED, is_limited=True)
     show("a limiter", limited)
     show("  and no other fault", [x for x in limited if not (x.plan.broken or x.plan.chance)])
+    show("  with chance and broken pages", [x for x in limited if x.plan.broken and x.plan.chance])
     show("  on a part, a group or a proxy", [x for x in limited if x.plan.shape != "host"])

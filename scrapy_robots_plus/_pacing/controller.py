@@ -468,8 +468,8 @@ class Controller:
             refused = min(refused, search.cycle.pages - 3)  # so that the cut is bounded
         else:
             refused = max(refused, blame.run)
-        # Until a refused page has been served, they may all be broken.
-        is_excess = search.noise.kind(kind).is_beyond_chance and blame.is_mixed
+        meets_healthy = blame.has_recovered or self.failed_controls  # or they may all be broken
+        is_excess = meets_healthy and search.noise.kind(kind).is_beyond_chance
         sign = Sign.EXCESS if is_excess else Sign.ALARM
         if was_closed:
             sign = Sign.BAN if self.is_block else Sign.CLOSURE
