@@ -21,6 +21,8 @@ _UNLIKELY_LOSS = 0.01
 """Pages are tried until the whole crawl would lose a healthy one with this probability."""
 _EXTRA_EFFORT = 0.6
 """Where no limit is known, those tries add at most this part to plain Scrapy's requests."""
+_FEW_PAGES = 15
+"""They do not show yet whether a host refuses some by chance."""
 _SHORT_CRAWL = 30
 """Pages. A shorter crawl can afford as many tries."""
 
@@ -94,14 +96,19 @@ class Blame:
         """Of the tries of healthy pages."""
         return self.recovered / (self.recovered + served + 10)
 
-    def tries_needed(self, scrapys: int, served: int, *, is_limited: bool) -> int:
-        """How often a page must be refused by an open host before it is taken to be broken."""
+    def tries_needed(self, scrapys: int, served: int, *, is_limited: bool, is_alone: bool) -> int:
+        """How often a page must be refused by an open host before it is taken to be broken.
+
+        One that `is_alone` may be a link of a chain, with the rest of the crawl behind it.
+        """
         share = self.share(served)
         tries = math.log(_UNLIKELY_LOSS / max(served, 100), share) if share else 0.0
         tries = max(math.ceil(tries), self.most + 2)
         if is_limited or share > MAX_NOISE:
             tries = MAX_TRIES if self.is_in_doubt else tries
-        else:
+        elif not is_alone:
             for_each = scrapys + (served + _SHORT_CRAWL) / max(self.doubtful, 1)
             tries = min(tries, scrapys + _EXTRA_EFFORT * for_each, _TRIES_FOR_CHANCE)
+        if is_alone and 0 < served < _FEW_PAGES:
+            tries = max(tries, min(2 * scrapys + 1, _TRIES_FOR_CHANCE))
         return max(min(int(tries), MAX_TRIES), scrapys, 2)

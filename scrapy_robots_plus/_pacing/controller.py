@@ -152,9 +152,9 @@ class Controller:
     def blame(self, kind: str) -> Blame:
         return self.blames[kind] if kind in self.blames else Blame()
 
-    def tries_needed(self, kind: str, scrapys: int) -> int:
-        is_limited = self.search.is_confirmed
-        return self.blame(kind).tries_needed(scrapys, self.served, is_limited=is_limited)
+    def tries_needed(self, kind: str, scrapys: int, *, is_alone: bool) -> int:
+        blame, is_limited = self.blame(kind), self.search.is_confirmed
+        return blame.tries_needed(scrapys, self.served, is_limited=is_limited, is_alone=is_alone)
 
     def was_closed_at(self, moment: float, at_least: float = 0.0) -> bool:
         """One that is over counts if it has lasted `at_least` so many seconds."""

@@ -73,7 +73,7 @@ class Verdicts:
         place, status, kind = refusal.place, refusal.status, refusal.kind
         if strikes.tries >= _MAX_REFUSALS:
             return False
-        limit, own = self._limit_of(refusal), self._retries.tries(request, status)
+        limit = self._limit_of(refusal)
         if attempt.is_tested and limit.state.phase is Phase.CHECKING:
             await self._until_host_is_known(refusal, attempt.sent_at)
             limit = self._limit_of(refusal)
@@ -87,8 +87,9 @@ class Verdicts:
                 self._reporter.blocked(limit.key, state.error, True)
             return False
         if state.phase is Phase.DOWN and not self._config.enforce:
-            return strikes.tries < own
-        standing, needed = strikes.standing(state, kind), self._tries_needed(state, refusal, own)
+            return strikes.tries < self._retries.tries(request, status)
+        standing = strikes.standing(state, kind)
+        needed = self._tries_needed(request, state, refusal)
         if len(standing) < needed:
             await self._time_next_try(request, attempt, state, standing, needed)
             return True
@@ -105,13 +106,18 @@ class Verdicts:
         if not limit.control and state.open_at < attempt.sent_at:
             return True
         # It may know more by now.
-        return len(strikes.standing(state, kind)) < self._tries_needed(state, refusal, own)
+        return len(strikes.standing(state, kind)) < self._tries_needed(request, state, refusal)
 
-    def _tries_needed(self, state: Controller, refusal: Refusal, scrapys: int) -> int:
+    def _tries_needed(self, request: Request, state: Controller, refusal: Refusal) -> int:
+        scrapys = self._retries.tries(request, refusal.status)
         if refusal.is_routes:  # it has said that it is busy, and the site is not asked
             return max(MAX_TRIES, scrapys)
-        is_private = refusal.is_block and state.blame(refusal.kind).is_sure
-        return scrapys if is_private else state.tries_needed(refusal.kind, scrapys)
+        if refusal.is_block and state.blame(refusal.kind).is_sure:
+            return scrapys
+        # A 403 or a long hold is no bad luck.
+        may_be_chance = not refusal.is_block and Strikes.of(request).hold <= _SPREAD_SECONDS
+        is_alone = may_be_chance and self._at_stake(refusal.place.host) <= 1
+        return state.tries_needed(refusal.kind, scrapys, is_alone=is_alone)
 
     async def _time_next_try(
         self,

@@ -164,6 +164,13 @@ def test_a_chain_outlives_an_outage(answer, seconds):
     assert len(world.got) == 30
 
 
+def test_a_chain_outlives_bad_luck_at_its_start():
+    site = Site("shop.test", troubles=[Trouble(500, paths="/page/3", times=5)])
+    world = chain(World(site), site.numbered(30))
+    world.run()
+    assert len(world.got) == 30
+
+
 def test_a_fleet_has_one_outage():
     site = Site("shop.test", troubles=[Trouble(503, 0.08, 20)])
     world = World(site, fleet=True).ask(*site.numbered(100))
