@@ -43,6 +43,7 @@ class Blame:
     """Whether any has been, even after a closure."""
     most: int = 0
     """The most refusals that one page has had."""
+    was_blamed: bool = False
     has_limited: bool = False
     """Whether such refusals have ever slowed the crawl for good reason."""
 

@@ -26,6 +26,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import takewhile
 
 from .._answers.outage import MAX_PAUSE, rest_after
 from .answer import Answer
@@ -248,6 +249,9 @@ class Controller:
         blame = self.blames.setdefault(answer.kind, Blame(float(is_private)))
         if not answer.strikes:
             self.members = [*self.members[-2:], answer.member]
+        elif (noise := self.search.noise).has_other(answer.kind):  # it has now passed the limit
+            latest = takewhile(lambda x: noise.kind(x[1]).is_limits, reversed(answer.strikes))
+            self._recovered(answer._replace(strikes=list(latest)))
         blame.doubtful += not answer.is_control and all(k != answer.kind for _, k in answer.strikes)
         if is_current and (self.phase is not Phase.OPEN or answer.is_control):
             self._probe_failed(answer)
@@ -298,7 +302,8 @@ class Controller:
             self._blame(self.kind)
             return False
         # A limit has let this one through after so long, and will let the page through too.
-        is_known = kind.is_limits and self.failed_controls
+        took = took if control.is_control else control.sent_at - was_open_at  # it is less sure
+        is_known = (kind.is_limits and self.failed_controls) or kind.chance > 0
         rest = min(1.5 * took, max(2 * search.rest, 0.0 if is_known else _MAX_REST))
         self.owed_rest = 0.0
         if self.failed_controls and rest > 2 * search.rest:
@@ -347,12 +352,14 @@ class Controller:
         blame.run += bool(blame) and not (self.needs_stand_in and answer.strikes)
         blame.in_cycle += 1
         search.sent(answer.sent_at)
-        if answer.strikes:
+        if answer.strikes and answer.strikes[-1][1] == answer.kind:
             blame.retried(is_served=False, success=self.success)
+        if blame or search.noise.has_other(answer.kind):
+            search.failed(answer.at - answer.sent_at)
         if not blame:
             search.noise.was_refused(answer.kind, answer.sent_at, answer.in_flight)
         if not (blame and answer.strikes) and search.noise.is_likeliest(answer.kind):
-            self.coverage.refused(answer.member, search.last_gap)
+            self.coverage.refused(answer.member, answer.kind, search.last_gap)
         if self.phase is not Phase.OPEN:
             return
         self.kind, self.is_block, self.is_stated = answer.kind, answer.is_block, answer.is_stated
@@ -364,7 +371,8 @@ class Controller:
             self.is_control_due = not blame.run % blame.max_run
             search.go_on(not blame.has_limited)
         elif search.is_exceeded(answer.kind):
-            self._pause(Phase.RESTING, answer.at, search.rest)
+            # What other workers send before they hear of a hold is no probe.
+            self._pause(Phase.RESTING, answer.at, max(search.rest, min(answer.retry_after, 1.0)))
 
     def _note_refusal(self, answer: Answer) -> None:
         if self.since == math.inf:
@@ -409,10 +417,12 @@ class Controller:
 
     def _blame(self, kind: str) -> None:
         if not self.blame(kind):
-            self.search.noise.kind(kind).acquit()
-            self.search.noise.kind(kind).in_cycle = 0
-        self.kind = kind
-        self.blames.setdefault(kind, Blame()).control_passed()
+            self.search.noise.kind(kind).forget()
+        blame, self.kind = self.blames.setdefault(kind, Blame()), kind
+        if not blame and self.search.doubt(kind, is_first=not blame.was_blamed):
+            blame.has_limited = False
+        blame.was_blamed = True
+        blame.control_passed()
 
     def _close(self, answer: Answer) -> None:
         was_shown, self.is_block = self._is_shown_closed(), answer.is_block
@@ -445,7 +455,9 @@ class Controller:
             self._cut(answer.sent_at, kind, was_closed)
         else:
             if kind:
-                self.search.noise.kind(kind).acquit()
+                self.search.noise.kind(kind).forget()
+            if kind and was_closed:
+                self.search.noise.kind(kind).outage = answer.sent_at - self.since
             self.search.resume(answer.sent_at)
         if self.failed_controls:
             self.closures = [*self.closures[-7:], [self.since, answer.sent_at]]
@@ -474,7 +486,7 @@ class Controller:
         if was_closed:
             sign = Sign.BAN if self.is_block else Sign.CLOSURE
         is_heavy = refused > search.cycle.pages / 3
-        search.cut(sent_at, kind, refused, sign)
+        search.cut(sent_at, kind, refused, sign, is_blamed=bool(blame))
         blame.has_limited |= search.noise.kind(kind).is_limits
         self.troubles += bool(sign) or is_heavy or search.is_confirmed
         for each in self.blames.values():

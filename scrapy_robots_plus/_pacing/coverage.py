@@ -11,12 +11,16 @@ _SOON = 6
 class Coverage:
     members: list[str] = field(default_factory=list)
     """The hosts of a group."""
-    left: list[str] = field(default_factory=list)
-    """The parts that have a limit of their own."""
+    left: dict[str, float] = field(default_factory=dict)
+    """The parts that have a limit of their own, each with its host's rate when it left."""
     returned: list[str] = field(default_factory=list)
     """Those that had one, and turned out to share their host's."""
-    lately: dict[str, float] = field(default_factory=dict)
-    """When each member or candidate was last slowed or found closed. "" is the limit itself."""
+    lately: dict[str, dict[str, float]] = field(default_factory=dict)
+    """When each member or candidate was last slowed or found closed, by the kind of refusal. "" is
+    the limit itself.
+    """
+    kind: str = ""
+    """How the suspect was refused."""
     suspect: str = ""
     """The only member that has been refused lately."""
     gap: float = 0.0
@@ -30,7 +34,8 @@ class Coverage:
     needed: int = 7
     """Each is a toss of a coin between two parts that do share the limit."""
 
-    def refused(self, member: str, gap: float) -> None:
+    def refused(self, member: str, kind: str, gap: float) -> None:
+        self.kind = kind
         if member != self.suspect:
             self.suspect, self.gap, self.score = member, gap, 0
         self.pending = _SOON
@@ -52,20 +57,21 @@ class Coverage:
         if self.members:
             self.members, self.needed = [], 2 * self.needed  # the others may join again
         else:
-            self.lately[self.suspect] = now  # it returns if the rest is refused at once
-            self.left = [*self.left, self.suspect]
+            self.lately[self.kind] = {self.suspect: now}  # it returns if the rest is refused now
+            self.left = {**self.left, self.suspect: gap and 1 / gap}
             self.returned = [part for part in self.returned if part != self.suspect]
         self.suspect, self.score = "", 0
         return True
 
-    def troubled(self, name: str, now: float, seconds: float, *, is_group: bool) -> None:
-        """Those that have been in trouble within so many seconds share the limit."""
-        lately = {other: at for other, at in self.lately.items() if abs(now - at) <= seconds}
-        self.lately = lately = {**lately, name: now}
+    def troubled(self, name: str, kind: str, now: float, seconds: float, *, is_group: bool) -> None:
+        """Those that have been refused in one way within so many seconds share the limit."""
+        earlier = self.lately.get(kind, {})
+        lately = {other: at for other, at in earlier.items() if abs(now - at) <= seconds}
+        self.lately[kind] = lately = {**lately, name: now}
         if len(lately) < 2:
             return
         if is_group:
             self.members = list(dict.fromkeys([*self.members, *filter(None, lately)]))
         elif "" in lately and (back := [part for part in self.left if part in lately]):
-            self.left = [part for part in self.left if part not in back]
+            self.left = {part: rate for part, rate in self.left.items() if part not in back}
             self.returned, self.needed = [*self.returned, *back], 4 * self.needed

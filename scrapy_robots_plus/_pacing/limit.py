@@ -119,11 +119,12 @@ class Limit:
         state, claims = self.state, len(self.claims)
         if claims and state.phase is not Phase.OPEN:
             return math.inf
-        wait = state.wait(self.now(), self.in_flight + claims)
-        wait += head_start * state.wants_refused_page
-        if wait == math.inf and state.workers.are_many:
-            self.refresh()
+        now = self.now()
+        wait = state.wait(now, self.in_flight + claims)
+        if state.workers.are_many and wait > max(state.wait(now, 0), POLL_SECONDS):
+            self.refresh()  # the answer that it waits for may come to another worker
             return POLL_SECONDS
+        wait += head_start * state.wants_refused_page
         return max(wait, 0.0) + claims * self.gap - _LEAD
 
     def listen(self, listener: Callable[[], object]) -> None:

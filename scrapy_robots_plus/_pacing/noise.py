@@ -22,6 +22,8 @@ _MEMORY = 200
 """Answers. Older ones fade from the counts."""
 _MAX_TOLERATED = 10
 """Refusals. Then the noise is measured again, since it may have been a mild limit."""
+_SURPRISE = 3
+"""Where so many refusals are expected, none comes one time in twenty."""
 LIKELY, _SURE = 2, 3
 """The support that a run of refusals or a clean trial gives, and that which confirms a limit."""
 
@@ -44,6 +46,8 @@ class Kind:
     """The fewest requests in flight at any refusal of that evidence."""
     support: float = 0.0
     """For its being a limit's. Below zero, slowing down has not helped, and alarms need more."""
+    chance: float = 0.0
+    """Above zero, a trial has shown noise. It falls as expected refusals fail to come."""
     closure: float = 0.0
     """The seconds of its last one. The next may be a ban or a window like it."""
     outage: float = 0.0
@@ -79,6 +83,11 @@ class Kind:
 
     def acquit(self) -> None:
         self.evidence, self.excess, self.since, self.crowd = 0.0, 0.0, math.inf, math.inf
+
+    def forget(self) -> None:
+        """The cycle's refusals so far say nothing of the speed or of the noise."""
+        self.acquit()
+        self.in_cycle = 0
 
 
 @dataclass
@@ -135,11 +144,19 @@ class Noise:
         kind.since, kind.crowd = min(kind.since, sent_at), min(kind.crowd, in_flight)
         kind.in_cycle, kind.total = kind.in_cycle + 1, kind.total + 1
 
-    def measure(self, served: int) -> None:
-        """The cycle so far has been calm."""
+    def measure(self, served: int, *, is_trial: bool) -> None:
+        """The cycle so far has been calm. Only a trial is sure to be, so until one has shown noise,
+        the doubt goes against it.
+        """
+        kinds = self.kinds.values()
+        if not is_trial and any(x.in_cycle > 1 and x.support > 0 >= x.chance for x in kinds):
+            return
         kept = min(_MEMORY / max(self.served + served, 1), 1.0)
         self.served = self.served * kept + served
-        for kind in self.kinds.values():
-            # What seemed to be noise may have been the limit, at a rate that was not calm enough.
-            is_refuted = kind.support >= LIKELY and not kind.in_cycle
+        for kind in kinds:
+            is_shown = kind.in_cycle > (
+                0 if kind.chance > 0 else _SURPRISE if is_trial else math.inf
+            )
+            kind.chance = _SURPRISE if is_shown else kind.chance - served * self.mean(kind)
+            is_refuted = kind.support >= LIKELY and not kind.in_cycle and kind.chance <= 0
             kind.when_calm = kind.when_calm * kept / (1 + is_refuted) + kind.in_cycle

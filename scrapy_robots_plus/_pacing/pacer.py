@@ -18,6 +18,7 @@ from .._reporting.waits import HostWait
 from .._requests.gateways import is_routes_own, target_url
 from .._requests.kinds import CONTROL, is_media
 from .._requests.origin import Origin, origin_of
+from .._requests.queue import Awaits
 from .._robotstxt.decision import Decision
 from .._robotstxt.pace import NO_PACE, Pace
 from .._robotstxt.printable import printable
@@ -88,6 +89,9 @@ class Pacer:
         lane = self._lane_of(request, origin)
         if not lane:
             return
+        queue = self._scheduler.queue_of(request) if self._scheduler.is_shared else None
+        if queue and queue.awaits is Awaits.TURN and queue != lane.name:
+            self._scopes.agree(place_of(request, origin, self._config), queue)
         if CONTROL in request.meta and not all(
             x.is_wanted(request, x.state, x.control) for x in lane.limits[-1:]
         ):

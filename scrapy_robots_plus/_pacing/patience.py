@@ -12,6 +12,7 @@ _BLOCK_PATIENCE = 75.0
 _FIRST_ANSWER_SECONDS = 3.0
 """A 403 comes sooner than a page, so a host that has sent only those may be serving one."""
 _MIN_PAUSE = 1.0
+_QUIET_SECONDS = 15.0
 
 
 def patience_of(
@@ -30,11 +31,16 @@ def patience_of(
 
 
 def max_pause_of(limit: Limit, config: Config, at_stake: int, *, is_handled: bool) -> float:
-    """With no control only pages can show that the host is up, so many of them get a try."""
+    """With no control only pages can show that the host is up, so many of them get a try.
+
+    A limit that counts what it refuses would then never open. So each minute begins with a quiet
+    time, which is the same for all the hosts that may share such a limit.
+    """
     if limit.control or limit.state.served:
         return MAX_PAUSE
     each = 0.0 if is_handled else config.patience / (4 * max(at_stake, 1))
-    return min(max(each, _MIN_PAUSE), MAX_PAUSE)
+    is_long = limit.state.failed_probes > _QUIET_SECONDS and not is_handled
+    return min(max(each, _MIN_PAUSE, is_long * (_QUIET_SECONDS - limit.now() % 60)), MAX_PAUSE)
 
 
 def has_given_up(limit: Limit, *, is_media: bool) -> bool:

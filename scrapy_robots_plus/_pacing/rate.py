@@ -171,12 +171,29 @@ class RateSearch:
         self.progress += 1
         self.speed = self.stage.speed if self.stage.pages > _MIN_STAGE / 2 else math.inf
 
+    def failed(self, response_time: float) -> None:
+        """A refusal that is not the limit's has taken a place at the host too."""
+        for span in (self.cycle, self.stage):
+            span.failing += response_time
+
+    def doubt(self, name: str, *, is_first: bool) -> bool:
+        """Broken pages are refused in this way, so a trial or a young limit may rest on them."""
+        kind = self.noise.kind(name)
+        if self.trial and self.trial.kind == name:
+            self._end_trial(self.trial, has_helped=False)
+        if not is_first or kind.support < LIKELY or kind.closure or self.whole.served > _MAX_STAGE:
+            return False
+        kind.support = 0
+        if all(each.support < LIKELY for each in self.noise.kinds.values()):
+            self._lift()
+        return True
+
     def go_on(self, passed: int = 0) -> None:
         """The host is open. Pages that are known to be broken have `passed` the limit too."""
         self.progress += passed
         if self.trial:
             if self.progress >= self.trial.length(self.noise.kind(self.trial.kind), self.rate):
-                self._end_trial(self.trial)
+                self._judge(self.trial)
         elif self.is_limited and self.progress >= self._stage_length() and self.noise.is_quiet:
             self._climb()
         self._keep_floor()
@@ -193,7 +210,9 @@ class RateSearch:
     def resume(self, sent_at: float) -> None:
         self.last_sent_at = sent_at
 
-    def cut(self, sent_at: float, name: str, refused: float, sign: Sign) -> None:
+    def cut(
+        self, sent_at: float, name: str, refused: float, sign: Sign, *, is_blamed: bool
+    ) -> None:
         """The limit has `refused` so many of the cycle's requests, with that kind of refusal."""
         kind, pause = self.noise.kind(name), max(sent_at - self.last_sent_at, 0.001)
         usual = max(self.longest_pause, kind.outage, self.gap, 0.6)
@@ -208,7 +227,7 @@ class RateSearch:
         else:
             self.longest_pause = max(self.longest_pause, pause)
             kind.closure = pause if sign >= Sign.CLOSURE else kind.closure
-            self._lower(name, pause, sign)
+            self._lower(name, pause, sign, is_blamed=is_blamed)
         self._keep_floor()
         # In a rest the bucket has filled a little, where a closure ends as soon as it can.
         self.begin_cycle(pause * (sign < Sign.CLOSURE and not kind.has_hold))
@@ -217,11 +236,13 @@ class RateSearch:
     def _keep_floor(self) -> None:
         self.rate = self.rate and max(self.rate, _MIN_RATE)
 
-    def _lower(self, name: str, pause: float, sign: Sign) -> None:
+    def _lower(self, name: str, pause: float, sign: Sign, *, is_blamed: bool) -> None:
         kind = self.noise.kind(name)
         self.whole.seconds += pause
         speed = self.speed if self.speed < math.inf else self.rate or 1 / (self.last_gap or 0.001)
         top = min(_MAX_STEP * speed, self.rate) or speed
+        if self.width and self.ceiling < math.inf:  # a width can fail too soon to show its speed
+            top = max(top, self.ceiling)
         if self.rate:
             if not self.passed.pages:  # the burst may be larger than it seemed
                 self.first.pages += min(self._burst, _MIN_STAGE)
@@ -230,8 +251,9 @@ class RateSearch:
             carried = self.tested_rate or self.first.pages / (self.first.seconds + 1)
             carried = max(carried, self._recent_rate(pause)) if self.width else carried
         least = self._least(kind, sign, min(speed, top), top)
-        is_known = kind.support >= LIKELY and self.noise.is_likeliest(name)
+        is_known = kind.support >= LIKELY and self.noise.is_likeliest(name) and not is_blamed
         is_expected = is_known and not kind.is_overdue and carried >= self.tested_rate * CALM
+        is_expected |= is_known and self._is_trying_wider and kind.crowd > self.least_width
         if not (sign or is_expected or (self.trial and self.trial.kind == name)):
             share = kind.total / max(self.whole.served, 1)
             success = (self.stage.served + 2) / (self.stage.pages + 2)
@@ -240,7 +262,8 @@ class RateSearch:
             self.rate, self.width = max(self.trial.carried * calm, least * CALM), 0
             return
         if sign:
-            kind.support, kind.when_calm = max(kind.support, 0), kind.when_calm / 2
+            kind.support = max(kind.support, 0)
+            kind.when_calm /= 1 + (kind.chance <= 0)
         kind.add_support(LIKELY + (sign is Sign.BAN) if sign else 1)
         is_measured = bool(self.rate) and carried >= least
         if sign or self.trial or carried > self.tested_rate:
@@ -252,7 +275,7 @@ class RateSearch:
             self.ceiling = max(top, self.width / (self.whole.response_time or math.inf))
         elif kind.is_limits:
             lost = min(rate * (self.cycle.seconds + pause) - self.cycle.pages, rate * pause)
-            self.cost = max(lost * (is_measured or sign is Sign.BAN), _MIN_COST)
+            self.cost = max(lost * (is_measured or sign >= Sign.CLOSURE), _MIN_COST)
             self.ceiling = max(top, rate)
         self.rate = 0.0 if self.width else rate * _MARGIN
 
@@ -304,10 +327,13 @@ class RateSearch:
             else last
         )
 
-    def _end_trial(self, trial: Trial) -> None:
+    def _judge(self, trial: Trial) -> None:
+        has_helped = trial.has_helped(self.noise.kind(trial.kind), self.cycle)
+        self.noise.measure(self.cycle.served, is_trial=True)
+        self._end_trial(trial, has_helped=has_helped)
+
+    def _end_trial(self, trial: Trial, *, has_helped: bool) -> None:
         kind = self.noise.kind(trial.kind)
-        has_helped = trial.has_helped(kind, self.cycle)
-        self.noise.measure(self.cycle.served)
         kind.acquit()
         if has_helped:
             self.rate = trial.carried * _MARGIN
@@ -337,21 +363,22 @@ class RateSearch:
         return min(max(math.sqrt(room), 1 / room**2, _MIN_STEP), _MAX_STEP)
 
     def _stage_length(self) -> float:
-        window = 1.2 * min(self._burst, self.rate * self.longest_pause)  # may take this many
+        burst, in_pause = self._burst, self.rate * self.longest_pause
+        if any(kind.closure for kind in self.noise.kinds.values()):  # it may count each second
+            burst = max(burst, min(self.first.pages, self.rate))
+        window = 1.2 * min(burst, in_pause)  # may take this many
         in_flight = self.rate * self.cycle.response_time + self.width
         least = max(window, _MIN_STAGE) + min(in_flight, _MAX_STAGE)
         is_halving = self.rate < self.ceiling and _MIN_STEP < self._step() < _MAX_STEP
         risk = 0.5 if is_halving else 1.0  # of a refusal
-        return max(risk * self.cost / (self._step() - 1), least)
+        cost = min(self.cost, max(in_pause, _MIN_COST)) if self.rate else self.cost
+        return max(risk * cost / (self._step() - 1), least)
 
     def _climb(self) -> None:
         cycle, stage, step = self.cycle, self.stage, self._step()
         refused = max((kind.in_cycle for kind in self.noise.kinds.values()), default=0)
-        is_clean = not any(
-            kind.in_cycle > 1 and kind.support > 0 for kind in self.noise.kinds.values()
-        )
-        if stage.pages == cycle.pages and is_clean:
-            self.noise.measure(cycle.served)
+        if stage.pages == cycle.pages:
+            self.noise.measure(cycle.served, is_trial=False)
         if self.rate > self.ceiling:  # the limit may have been raised
             self.cost = max(self.cost / 2, _MIN_COST)
         if self.width:  # a limit on the rate would let a little more overlap through
@@ -376,5 +403,4 @@ class RateSearch:
         self.cycle, self.stage, self.passed = Span(seconds=seconds), Span(), Span()
         self.progress, self.speed, self.hold = 0, math.inf, 0.0
         for kind in self.noise.kinds.values():
-            kind.acquit()
-            kind.in_cycle = 0
+            kind.forget()

@@ -103,7 +103,7 @@ class Scopes:
         if "/" in limit.key:
             name, own = limit.key.removeprefix(place.host), place.host
         seconds = max(_TOGETHER_SECONDS, _TOGETHER_GAPS * limit.gap)
-        tell = partial(_troubled, now=limit.now(), seconds=seconds)
+        tell = partial(_troubled, kind=limit.state.kind, now=limit.now(), seconds=seconds)
         self.named(own).tell(partial(tell, name=name, is_group=limit.key in self._members))
         for key in self._wider(place, address) if limit.key == place.host else ():
             if place.host not in self._groups:
@@ -125,10 +125,22 @@ class Scopes:
             return
         if new := [part for part in coverage.left if key + part not in self.limits]:
             for part in new:
-                self.named(key + part).controls.offer(key + part, limit.controls.of(key + part))
+                own = self.named(key + part)
+                own.controls.offer(key + part, limit.controls.of(key + part))
+                own.tell(partial(_start_at, rate=coverage.left[part]), is_urgent=False)
             self._changed([], [key])
         if back := [self.limits[key + p] for p in coverage.returned if key + p in self.limits]:
             self._end([each for each in back if not each.quota], [key])
+
+    def agree(self, place: Place, queue: str) -> None:
+        """Another worker has queued a request in another lane than this one would. Until they agree
+        on the host's parts, each moves all such requests back.
+        """
+        host = self.named(place.host)
+        host.refresh()
+        is_parts = queue.partition(" via ")[0] == place.part_key
+        if is_parts and place.part not in host.state.coverage.returned:
+            self.named(place.part_key)
 
     def _wider(self, place: Place, address: str) -> Iterator[str]:
         if place.is_gateway:
@@ -175,11 +187,18 @@ class Scopes:
         return "" if group.startswith("sites ") and group != f"sites {place.route}" else group
 
 
-def _troubled(state: Controller, name: str, now: float, seconds: float, is_group: bool) -> None:
+def _troubled(
+    state: Controller, name: str, kind: str, now: float, seconds: float, is_group: bool
+) -> None:
     is_new = not state.coverage.members
-    state.coverage.troubled(name, now, seconds, is_group=is_group)
+    state.coverage.troubled(name, kind, now, seconds, is_group=is_group)
     if is_new and state.coverage.members:
         state.search.guess()
+
+
+def _start_at(state: Controller, rate: float) -> None:
+    if not state.search.is_limited:  # another worker may have begun
+        state.search.guess(rate)
 
 
 def _domain_of(host: str) -> str:

@@ -11,6 +11,8 @@ class Span:
     seconds: float = 0.0
     busy: float = 0.0
     """The sum of the response times of those that were served."""
+    failing: float = 0.0
+    """The same for those that passed the limit and then failed."""
 
     @property
     def speed(self) -> float:
@@ -23,4 +25,5 @@ class Span:
     @property
     def at_once(self) -> int:
         """How many were served at once, by Little's law. Our own delays add up to a quarter."""
-        return math.ceil(self.busy / (self.seconds + self.response_time) - 0.25) if self.busy else 0
+        seconds = self.seconds + self.response_time
+        return math.ceil((self.busy + self.failing) / seconds - 0.25) if self.busy else 0

@@ -96,11 +96,13 @@ class Verdicts:
         is_private = refusal.is_block and state.blame(kind).is_sure
         is_hasty = self._at_stake(place.host) > 1 or standing[-1] - standing[0] < _SPREAD_SECONDS
         if attempt.strikes and attempt.strikes.was_test and is_hasty and not is_private:
+            await self._spread(standing)
             return True  # its last try comes after the other pages, as in plain Scrapy
         if not limit.control and (not refusal.is_routes or state.spares_healthy_pages(kind)):
             return standing[0] >= state.open_at and not state.blame(kind)
+        may_be_outage = state.open_at < standing[0]  # which has ended before the control
         state = await self._until_host_is_known(refusal, attempt.sent_at)
-        if state.phase is Phase.RETRYING:  # the test goes on, with this page
+        if state.phase is Phase.RETRYING or (may_be_outage and state.phase is Phase.OPEN):
             put_first(request)
             return True
         if not limit.control and state.open_at < attempt.sent_at:
@@ -138,10 +140,14 @@ class Verdicts:
             gap = max(state.search.gap, state.search.last_gap)
             wait = min(strikes[0] * 1000 % 4 * gap, _MAX_WAIT_FOR_PAGE)
         elif strikes and len(strikes) == needed - 1:
-            wait = min(strikes[0] + _SPREAD_SECONDS - self._store.now(), _SPREAD_SECONDS)
+            await self._spread(strikes)
         elif len(strikes) > 2:  # or the last few pages would use up their tries in a moment
             wait = doubled(0.1, len(strikes) - 3, _SPREAD_SECONDS / 2)
         if wait > 0:
+            await self._waits.sleep(wait)
+
+    async def _spread(self, strikes: list[float]) -> None:
+        if (wait := min(strikes[0] + _SPREAD_SECONDS - self._store.now(), _SPREAD_SECONDS)) > 0:
             await self._waits.sleep(wait)
 
     async def _until_host_is_known(self, refusal: Refusal, sent_at: float) -> Controller:

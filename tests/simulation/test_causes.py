@@ -151,7 +151,8 @@ def test_the_last_page_is_broken(retry_after, seconds):
     site = Site("shop.test", troubles=[Trouble(503, paths="/last", retry_after=retry_after)])
     world = chain(World(site), [*site.numbered(20), site.url("/last")])
     assert world.run().closed_at < 20 * site.latency + seconds
-    assert (world.failed, site.refusals) == ({503: 1}, 3)
+    assert world.failed == {503: 1}
+    assert site.refusals <= 4  # Scrapy's three tries, and one after the control
     promises.all_hold(world)
 
 

@@ -1,12 +1,15 @@
 """Some of the generator's sites. `python -m benchmarks.limits` crawls many more."""
 
 import random
+from functools import partialmethod
+from itertools import count
 
 import pytest
 
 from ..support.limiters import TokenBucket
 from .generator import crawl, plan_of
 from .sites import Site, Trouble
+from .storage import FleetBackend
 from .world import World
 
 QUIET = {"broken": "", "chance": 0, "outage": None, "is_chain": False, "is_startproject": False}
@@ -100,6 +103,47 @@ def test_403s_that_fall_on_every_other_page_are_not_taken_for_private_pages():
 def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
     outcome = crawl(quiet(limiter="fixed window", pages=1000, outage=(0.1, 300, 502)))
     assert outcome.seconds < 300 + 1.5 * 100
+
+
+@pytest.mark.parametrize(
+    ("seed", "pages", "most"),
+    [
+        pytest.param(80, 2000, 1.5, id="an outage comes while a proxy's width is tried"),
+        pytest.param(142, 2000, 1.5, id="a trial follows a dear refusal"),
+        pytest.param(45, 2000, 2, id="a limit and chance have one status"),
+        pytest.param(118, 600, 2, id="a part is limited, and its host refuses by chance"),
+        pytest.param(123, 150, 3, id="hosts that never served share a limit that counts refusals"),
+    ],
+)
+def test_a_mix_of_causes_costs_no_page(seed, pages, most):
+    outcome = crawl(plan_of(seed, is_limited=True)._replace(pages=pages))
+    assert outcome.got == outcome.healthy
+    assert outcome.time < most
+
+
+def test_workers_agree_on_a_hosts_parts_and_do_not_pass_requests_back_and_forth(monkeypatch):
+    pushes, push = count(), FleetBackend.push
+
+    def counted(*args):
+        assert next(pushes) < 20 * 2000
+        push(*args)
+
+    monkeypatch.setattr(FleetBackend, "push", counted)
+    monkeypatch.setattr(World, "run", partialmethod(_stopped_early, World.run))
+    assert crawl(plan_of(167, is_limited=True)).got > 30
+
+
+def _stopped_early(world, run, **options):
+    return run(world, **{**options, "stop_after": 150})
+
+
+def test_a_chain_outlives_an_outage_that_ends_just_before_the_control():
+    outcome = crawl(plan_of(21, is_limited=True))
+    assert outcome.got == outcome.healthy
+
+
+def test_a_limit_that_rests_on_broken_pages_is_undone():
+    assert crawl(plan_of(30, is_limited=False)).seconds < 20
 
 
 def test_a_part_that_stays_shut_is_not_judged_by_a_control_from_another():
