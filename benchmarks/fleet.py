@@ -11,7 +11,7 @@ from tests.support.site import free_port
 from .crawling import crawl, in_turn, start
 from .web import Site, Web, delayed
 
-DELAY, PAGES = 0.5, 120
+DELAY, PAGES, HOSTS = 0.5, 120, 20
 STORE_LATENCY = 0.2
 
 
@@ -22,7 +22,8 @@ def redis_work(server):
     ]
 
 
-def fleet(workers, hosts):
+def fleet(workers, hosts, pages=PAGES):
+    """Returns the scripts that Redis ran."""
     with TemporaryDirectory() as folder, Web([delayed(DELAY)] * hosts) as web:
         server = RedisServer(folder)
         settings = {
@@ -32,7 +33,7 @@ def fleet(workers, hosts):
             "REDIS_URL": server.url,
             "ROBOTS_PLUS_STORE": server.url,
         }
-        plan = in_turn(range(hosts), PAGES)
+        plan = in_turn(range(hosts), pages)
         before = redis_work(server)
         each = len(plan) // workers  # each worker schedules a share, with all hosts in it
         running = [start(web, plan[at : at + each], **settings) for at in range(0, len(plan), each)]
@@ -46,6 +47,7 @@ def fleet(workers, hosts):
         f" {sum(map(len, web.fetches.values()))} fetches; {calls / len(plan):.1f} scripts and"
         f" {cpu / len(plan) * 1e3:.2f} ms of Redis CPU a page; pages by worker: {shares}"
     )
+    return calls
 
 
 async def slow_line(port, to):
@@ -80,6 +82,8 @@ def slow_store():
 
 
 if __name__ == "__main__":
-    for size in ((3, 1), (1, 20), (6, 20), (20, 20)):
-        fleet(*size)
+    fleet(3, 1)
+    for workers in (1, 6, 20):  # a longer crawl tells a page's cost from that of the start
+        short, long = fleet(workers, HOSTS), fleet(workers, HOSTS, 2 * PAGES)
+        print(f"  {(long - short) / (HOSTS * PAGES):.2f} scripts for each further page", flush=True)
     slow_store()

@@ -9,7 +9,7 @@ from statistics import median
 
 from tests.simulation.generator import crawl, plan_of
 
-FIRST_SEED, UNLIMITED, LIMITED = 50_000, 300, 60
+FIRST_SEED, UNLIMITED, LIMITED = 50_000, 300, 100
 
 
 def pages(outcomes):
