@@ -109,6 +109,18 @@ class Scopes:
             if place.host not in self._groups:
                 self.named(key).tell(partial(tell, name=place.host, is_group=True))
 
+    def may_join_group(self, limit: Limit, kind: str) -> bool:
+        """Whether other hosts of a host's domain, address or gateway are refused in this way."""
+        if not limit.refused or limit.key != limit.refused.place.host:
+            return False
+        keys = self._wider(limit.refused.place, limit.refused.address)
+        for wider in filter(None, map(self.limits.get, keys)):
+            coverage, since = wider.state.coverage, limit.now() - 2 * _TOGETHER_SECONDS
+            lately = {host for host, at in coverage.lately.get(kind, {}).items() if at > since}
+            if lately - {limit.key} or (coverage.members and wider.state.kind == kind):
+                return True
+        return False
+
     def follow(self, limit: Limit) -> None:
         """Do as a controller's coverage says, which another worker may have changed."""
         key, coverage = limit.key, limit.state.coverage

@@ -24,6 +24,8 @@ from .strikes import Strikes, put_first
 
 _SPREAD_SECONDS = 2.0
 """The least between a page's first refusal and its last try."""
+_JOINING_SECONDS = 6.0
+"""The same while its host's neighbours are refused too. It takes a while to see a shared limit."""
 _MAX_WAIT_FOR_PAGE = 15.0
 """For another page to show that the host is open. Then a control does."""
 _MAX_REFUSALS = 100
@@ -94,10 +96,14 @@ class Verdicts:
             await self._time_next_try(request, attempt, state, standing, needed)
             return True
         is_private = refusal.is_block and state.blame(kind).is_sure
-        is_hasty = self._at_stake(place.host) > 1 or standing[-1] - standing[0] < _SPREAD_SECONDS
-        if attempt.strikes and attempt.strikes.was_test and is_hasty and not is_private:
+        spread = standing[-1] - standing[0]
+        was_early = attempt.strikes and attempt.strikes.was_test and self._at_stake(place.host) > 1
+        if (was_early or spread < 0.95 * _SPREAD_SECONDS) and not is_private:
             await self._spread(standing)
             return True  # its last try comes after the other pages, as in plain Scrapy
+        if spread < _JOINING_SECONDS and self._scopes.may_join_group(limit, kind):
+            await self._waits.sleep(spread)
+            return True
         if not limit.control and (not refusal.is_routes or state.spares_healthy_pages(kind)):
             return standing[0] >= state.open_at and not state.blame(kind)
         may_be_outage = state.open_at < standing[0]  # which has ended before the control
