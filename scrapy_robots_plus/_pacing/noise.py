@@ -62,6 +62,10 @@ class Kind:
         return self.when_calm >= 2
 
     @property
+    def has_chance(self) -> bool:
+        return self.chance > 0
+
+    @property
     def alarm(self) -> float:
         """From 1, the evidence is enough."""
         return self.evidence / math.log(_ODDS * self._doubt**2)
@@ -149,14 +153,15 @@ class Noise:
         the doubt goes against it.
         """
         kinds = self.kinds.values()
-        if not is_trial and any(x.in_cycle > 1 and x.support > 0 >= x.chance for x in kinds):
+        may_be_limit = any(x.in_cycle > 1 and x.support > 0 and not x.has_chance for x in kinds)
+        if may_be_limit and not is_trial:
             return
         kept = min(_MEMORY / max(self.served + served, 1), 1.0)
         self.served = self.served * kept + served
         for kind in kinds:
-            is_shown = kind.in_cycle > (
-                0 if kind.chance > 0 else _SURPRISE if is_trial else math.inf
-            )
-            kind.chance = _SURPRISE if is_shown else kind.chance - served * self.mean(kind)
-            is_refuted = kind.support >= LIKELY and not kind.in_cycle and kind.chance <= 0
+            if (kind.has_chance and kind.in_cycle) or (is_trial and kind.in_cycle > _SURPRISE):
+                kind.chance = _SURPRISE
+            else:
+                kind.chance -= served * self.mean(kind)
+            is_refuted = kind.support >= LIKELY and not kind.in_cycle and not kind.has_chance
             kind.when_calm = kind.when_calm * kept / (1 + is_refuted) + kind.in_cycle

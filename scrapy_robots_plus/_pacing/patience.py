@@ -12,7 +12,7 @@ _BLOCK_PATIENCE = 75.0
 _FIRST_ANSWER_SECONDS = 3.0
 """A 403 comes sooner than a page, so a host that has sent only those may be serving one."""
 _MIN_PAUSE = 1.0
-_QUIET_SECONDS = 15.0
+_QUIET_SECONDS, _PROBES_BEFORE_QUIET = 15.0, 15
 
 
 def patience_of(
@@ -39,8 +39,9 @@ def max_pause_of(limit: Limit, config: Config, at_stake: int, *, is_handled: boo
     if limit.control or limit.state.served:
         return MAX_PAUSE
     each = 0.0 if is_handled else config.patience / (4 * max(at_stake, 1))
-    is_long = limit.state.failed_probes > _QUIET_SECONDS and not is_handled
-    return min(max(each, _MIN_PAUSE, is_long * (_QUIET_SECONDS - limit.now() % 60)), MAX_PAUSE)
+    if limit.state.failed_probes > _PROBES_BEFORE_QUIET and not is_handled:
+        each = max(each, _QUIET_SECONDS - limit.now() % 60)
+    return min(max(each, _MIN_PAUSE), MAX_PAUSE)
 
 
 def has_given_up(limit: Limit, *, is_media: bool) -> bool:

@@ -263,7 +263,8 @@ class RateSearch:
             return
         if sign:
             kind.support = max(kind.support, 0)
-            kind.when_calm /= 1 + (kind.chance <= 0)
+            if not kind.has_chance:
+                kind.when_calm /= 2
         kind.add_support(LIKELY + (sign is Sign.BAN) if sign else 1)
         is_measured = bool(self.rate) and carried >= least
         if sign or self.trial or carried > self.tested_rate:
