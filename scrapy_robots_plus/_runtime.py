@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import logging
+from collections import deque
 from contextlib import ExitStack
 from pathlib import Path
+from time import thread_time
 from typing import TYPE_CHECKING
 
 from scrapy import Spider, signals
@@ -310,11 +312,13 @@ class Crawl:
         return count and count / rate
 
     async def _record_waits(self, departures: Departures) -> None:
+        # One sample may be slowed by the garbage collector or by another process.
+        costs = deque([0.0], maxlen=3)
         while True:
-            began = self._waits.clock.now()
+            began = thread_time()
             departures.waiting(self._who_waits())
-            took = self._waits.clock.now() - began
-            await self._waits.sleep(min(max(_SAMPLE_SECONDS, took / _SAMPLE_SHARE), 10.0))
+            costs.append(thread_time() - began)
+            await self._waits.sleep(min(max(_SAMPLE_SECONDS, min(costs) / _SAMPLE_SHARE), 10.0))
 
     def _who_waits(self) -> list[HostWait]:
         return [*self._pacer.waits(), *self.checker.waits()]

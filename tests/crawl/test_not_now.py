@@ -151,10 +151,10 @@ def test_a_scheduler_of_the_users_own_loses_nothing_at_ctrl_c(site, start_crawl,
 def test_a_redis_that_fills_up_evicts_no_request(site, start_crawl, fleet, redis_server):
     server = redis_server.client
     running = start_crawl(site.delay(0.03).numbered(40), **{**fleet, "ROBOTS_PLUS_STORE": None})
-    wait_until(
-        lambda: site.pages and server.keys("*waiting*") and not server.exists("probe:requests")
-    )
     wait_until(lambda: server.scard("probe:dupefilter") == 40)
+    # The scheduler pushes a request after it has marked it as seen, and a full Redis would stop it.
+    site.wait_for_pages(len(site.pages) + 2)
+    wait_until(lambda: server.keys("*waiting*") and not server.exists("probe:requests"))
     server.config_set("maxmemory-policy", "volatile-lru")
     server.config_set("maxmemory", 1)
     wait_until(lambda: server.info("stats")["evicted_keys"])
