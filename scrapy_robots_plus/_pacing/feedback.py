@@ -204,10 +204,10 @@ class Feedback:
             return
         place = place_of(request, attempt.origin, self._config)
         for limit in self._scopes.covering(place):
-            if not (is_route := limit.key == place.route):
+            if not limit.is_route:
                 limit.controls.offer(place.part_key, control)
             member = self._scopes.member_of(limit, place)
-            limit.ended(request, _passed(request, attempt, member, is_route=is_route))
+            limit.ended(request, _passed(request, attempt, limit, member))
 
     def _refused(
         self,
@@ -254,8 +254,8 @@ class Feedback:
         for each in dict.fromkeys([*attempt.limits, limit]):
             if each is limit:
                 each.ended(request, answer)
-            elif response and each.key == place.route:  # which has let it through
-                each.ended(request, _passed(request, attempt, is_route=True))
+            elif response and each.is_route:  # which has let it through
+                each.ended(request, _passed(request, attempt, each))
             else:
                 each.ended(request)
         state = limit.state
@@ -271,13 +271,15 @@ class Feedback:
         assert refusal
         # The limit may be newer than some requests in flight.
         others = [x for x in self.attempts.values() if x.host == attempt.host and not x.ended_at]
-        is_control, since = CONTROL in request.meta, min(limit.state.since, attempt.sent_at)
-        is_handled = not (is_control or self._retries.may_retry(request, refusal.status))
+        since = min(limit.state.since, attempt.sent_at)
+        is_handled = not (
+            CONTROL in request.meta or self._retries.may_retry(request, refusal.status)
+        )
         is_awaited = refusal.is_block and any(each.sent_at <= since for each in others)
         return Answer(
             attempt.sent_at,
             attempt.ended_at,
-            is_control,
+            limit.is_control(request),
             strikes.by(is_route=refusal.is_routes),
             self._scopes.member_of(limit, refusal.place),
             refusal.kind,
@@ -324,7 +326,6 @@ class Feedback:
         return allowance
 
 
-def _passed(request: Request, attempt: Attempt, member: str = "", *, is_route: bool) -> Answer:
-    own = attempt.strikes.by(is_route=is_route) if attempt.strikes else ()
-    is_control = CONTROL in request.meta and not is_route  # a route has none of its own
-    return Answer(attempt.sent_at, attempt.ended_at, is_control, own, member)
+def _passed(request: Request, attempt: Attempt, limit: Limit, member: str = "") -> Answer:
+    own = attempt.strikes.by(is_route=limit.is_route) if attempt.strikes else ()
+    return Answer(attempt.sent_at, attempt.ended_at, limit.is_control(request), own, member)

@@ -255,6 +255,8 @@ class Lane:
             self._size_if_served = -math.inf
             self._give_back_lease()
             self._let_all_go()
+        elif not self._direct and self._services.scheduler.is_postponed(self.name):
+            self._give_back_lease()  # each turn would only postpone its request again
         elif self.state is State.IDLE:
             if (wait := self._seconds_to_turn()) > 0:
                 self._advance_in(wait)

@@ -22,6 +22,7 @@ from .controller import Controller, Phase
 from .controls import Control, KnownControls
 from .places import Place
 from .quota import Quota
+from .strikes import BY_ROUTE
 
 _LEAD = 0.015
 """Seconds. A request sets out through the middlewares this long before its turn."""
@@ -52,7 +53,7 @@ class Limit:
         self, key: str, store: StoreClient, clock: Clock, first: Controller, delay: float = 0.0
     ) -> None:
         """`first` serves unless another worker has a controller. `delay` is the user's own."""
-        self.key = key
+        self.key, self.is_route = key, key.startswith(BY_ROUTE)
         self.state = first
         self.delay = delay
         self.quota: Quota | None = None
@@ -146,9 +147,13 @@ class Limit:
 
     # One request's way.
 
+    def is_control(self, request: Request) -> bool:
+        """A route has no controls of its own. To it, a site's control is a page like any other."""
+        return CONTROL in request.meta and not self.is_route
+
     def is_wanted(self, request: Request, state: Controller, control: Control | None) -> bool:
         """A probe is a page or a control, as the controller says. Other workers send theirs too."""
-        if CONTROL not in request.meta:
+        if not self.is_control(request):
             return not (state.wants_control and control)
         return state.wants_control or (state.phase is Phase.OPEN and not self.is_control_a_probe)
 

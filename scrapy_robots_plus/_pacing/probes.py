@@ -6,7 +6,7 @@ from scrapy import Request
 from scrapy.http.request import NO_CALLBACK
 
 from .._answers.errors import Stopped, TurnedBack
-from .._requests.gateways import TARGET
+from .._requests.gateways import TARGET, is_routes_own
 from .._requests.kinds import CONTROL
 from .._requests.origin import origin_of
 from .._scrapy.engine import EngineAdapter
@@ -53,7 +53,7 @@ class Controls:
     async def _download(self, limit: Limit, control: Control, request: Request) -> None:
         number, is_turned_back = limit.controls_sent, False
         try:
-            await self._engine.download(request)
+            is_turned_back = is_routes_own(request, await self._engine.download(request))
         except Stopped:
             raise
         except Exception as error:  # the limit has heard of it, if it was the site's doing

@@ -86,8 +86,8 @@ class Scopes:
         host, slash, part = key.partition("/")
         if slash:
             self._parts.setdefault(host, []).append(slash + part)
-        self.has_routes |= key.startswith("via ")
         limit = self.limits[key] = self._new_limit(key)
+        self.has_routes |= limit.is_route
         return limit
 
     def beside(self, host: str) -> Iterator[Limit]:

@@ -245,9 +245,12 @@ class WaitingScheduler:
     def is_closed(self, queue: str) -> bool:
         return queue in self._closed
 
+    def is_postponed(self, queue: str) -> bool:
+        return queue in self._postponed.queues
+
     def has_left_waiting(self, queue: str) -> bool:
         """Whether a queue is draining or postponed, so that a newcomer shares its fate."""
-        return queue in self._open or queue in self._postponed.queues
+        return queue in self._open or self.is_postponed(queue)
 
     def queue_of(self, request: Request) -> Queue | None:
         """The open queue that a request has just left."""

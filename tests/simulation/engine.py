@@ -252,6 +252,7 @@ class Engine:
         """The downloader, with this plugin's middleware and then Scrapy's retries."""
         if ROBOTS_FETCH not in request.meta:
             self._active.add(request)
+        self.world.count_pass()
         result = None
         try:
             await self.clock.sleep(0)

@@ -341,3 +341,10 @@ def test_a_page_that_comes_after_its_host_was_given_up_gets_a_try():
     world.run()
     assert world.failed["unreachable"] > 50
     assert (world.got[-1], site.served[-1].start < 46) == (site.url("/late"), True)
+
+
+def test_a_postponed_host_with_a_delay_costs_nothing_while_others_are_crawled(tmp_path):
+    down, slow = troubled(Trouble(503, start=5), delay=1), Site("slow.test", delay=20)
+    world = World(down, slow, jobdir=tmp_path).ask(*down.numbered(30), *slow.numbered(50))
+    assert (world.run().reason, len(slow.served)) == ("robots_plus_postponed", 50)
+    promises.all_hold(world)

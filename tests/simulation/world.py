@@ -11,6 +11,7 @@ from pathlib import Path
 
 from scrapy import Request
 from scrapy.settings import Settings
+from twisted.python.failure import Failure
 
 from scrapy_robots_plus._requests.origin import origin_of
 from scrapy_robots_plus._stores.memory import MemoryStore
@@ -37,7 +38,7 @@ class World(logging.Handler):
         """The URLs that a callback or an errback yields."""
         self.asked, self.results, self.runs, self.log, self.crashes = [], [], [], [], []
         self.keeps_requests = bool(jobdir or fleet)
-        self._jobdir = jobdir
+        self._jobdir, self._passes_unsent = jobdir, 0
         self._fleet = FleetBackend() if fleet else None
         self._settings = Settings({"JOBDIR": jobdir and str(jobdir), **settings})
         self._new_store(SharedStore if fleet else MemoryStore)
@@ -107,7 +108,14 @@ class World(logging.Handler):
         backend = self._fleet or job
         return backend and Failing(backend, lambda: self.disk_is_full())
 
+    def count_pass(self):
+        """Of a request through the middlewares. One that goes round and round never ends."""
+        self._passes_unsent += 1
+        if self._passes_unsent == 1000 + 20 * len(self.asked):
+            self.crashes.append(Failure(AssertionError("requests go round, and none is sent")))
+
     async def send(self, request):
+        self._passes_unsent = 0
         return await self.sites[origin_of(request.url).host].answer(request, self.clock)
 
     def ended(self, request, result):
