@@ -35,8 +35,10 @@ def patience(
     return min(longest, for_one * max(at_stake, 1) ** 2)
 
 
-def media_patience(*, has_served: bool) -> float:
-    return _FOR_MEDIA_IF_SERVED if has_served else _FOR_MEDIA
+def media_patience(config: Config, *, has_served: bool = False, answers: bool = False) -> float:
+    """It grows with the user's own patience."""
+    seconds = _FOR_MEDIA_IF_SERVED if has_served else _FOR_MEDIA * _SERVER_IS_THERE**answers
+    return float(seconds * max(config.patience / Config.patience, 1))
 
 
 def doubled(first: float, times: int, longest: float) -> float:
@@ -80,7 +82,8 @@ class Outage:
 
     @property
     def has_outlasted_media(self) -> bool:
-        return self._failed_at - self.since - self._excused > _FOR_MEDIA
+        longest = media_patience(self._config, answers=isinstance(self.error, ServerError))
+        return self._failed_at - self.since - self._excused > longest
 
     def end_as_dead_name(self, now: float) -> None:
         self.gave_up = self.is_dead_name = True

@@ -15,6 +15,10 @@ STATUSES = frozenset({403, 408, 420, 429, 430, 500, 502, 503, 504, 509, *range(5
 """Each can mean "too fast" or "down", or be one page's own."""
 
 _CHALLENGES = frozenset({b"cf-mitigated", b"x-amzn-waf-action"})
+_CACHE_HEADERS = frozenset(
+    {b"age", b"cf-cache-status", b"x-cache", b"x-cache-status", b"x-proxy-cache"}
+)
+_CACHE_HIT = re.compile(rb"^\s*0*[1-9]\d*\s*$|(?<![a-z])(hit|stale)(?![a-z])", re.IGNORECASE)
 # By name, because each Scrapy and each HTTP client has classes of its own for these.
 _BROKEN_CONNECTION = re.compile(
     "Connection(Error|RefusedError|Lost|Done)|gaierror|DNSLookupError|NoRouteError|ResponseFailed"
@@ -33,8 +37,8 @@ def is_challenge(response: Response) -> bool:
 
 def is_from_cache(response: Response) -> bool:
     """A cache on the way has served it, so it says nothing of the server as it is now."""
-    has_age = b"age" in map(bytes.lower, response.headers)  # quicker than the headers' own test
-    return has_age and bool((response.headers[b"Age"] or b"").strip(b"0 "))
+    names = _CACHE_HEADERS.intersection(map(bytes.lower, response.headers))  # Scrapy's is slow
+    return any(_CACHE_HIT.search(response.headers[name] or b"") for name in names)
 
 
 def is_broken_connection(error: BaseException) -> bool:

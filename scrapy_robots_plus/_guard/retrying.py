@@ -7,6 +7,7 @@ from scrapy.http import Response
 
 from .._pacing.lane import PacingServices
 from .._pacing.pacer import Pacer
+from .._requests.kinds import checked_origin, is_content
 from .._scrapy.httpcache import HttpCache
 
 
@@ -22,8 +23,11 @@ class Retrying:
 
     async def goes_again(self, request: Request, response: Response) -> bool:
         """For a refusal that Scrapy does not know as one."""
-        if self._cache and self._cache.has_replayed_refusal(request, response):
-            return True
+        if self._cache and "cached" in response.flags:
+            if self._cache.has_replayed_refusal(request, response):
+                return True
+            if (origin := checked_origin(request)) and is_content(request):
+                self._pacer.replayed(request, origin, response)
         is_refused = self._pacer.is_in_doubt(request, response, is_last=True)
         return is_refused and await self._verdict(request, response)
 

@@ -89,6 +89,8 @@ class Controller:
     is_stated: bool = False
     failed_probes: int = 0
     failed_controls: int = 0
+    newly_refused: int = 0
+    """Since a page was last served: those that had not been refused in this way before."""
     excused: float = 0.0
     """The seconds of it that the host has asked for, which use up no patience."""
     is_control_due: bool = False
@@ -245,6 +247,7 @@ class Controller:
             self._served(answer, is_probe=is_current and self.phase is not Phase.OPEN)
             return
         self.needs_stand_in = answer.needs_stand_in
+        self.search.noise.kind(answer.kind).error = answer.error
         is_private = answer.is_block and self.served > 0
         blame = self.blames.setdefault(answer.kind, Blame(float(is_private)))
         if not answer.strikes:
@@ -252,7 +255,8 @@ class Controller:
         elif (noise := self.search.noise).has_other(answer.kind):  # it has now passed the limit
             latest = takewhile(lambda x: noise.kind(x[1]).is_limits, reversed(answer.strikes))
             self._recovered(answer._replace(strikes=list(latest)))
-        blame.doubtful += not answer.is_control and all(k != answer.kind for _, k in answer.strikes)
+        is_new = not answer.is_control and all(kind != answer.kind for _, kind in answer.strikes)
+        blame.doubtful, self.newly_refused = blame.doubtful + is_new, self.newly_refused + is_new
         if is_current and (self.phase is not Phase.OPEN or answer.is_control):
             self._probe_failed(answer)
         elif answer.sent_at >= self.reopened_at:
@@ -261,7 +265,8 @@ class Controller:
     def _served(self, answer: Answer, *, is_probe: bool) -> None:
         search, was_open_at, was_closed = self.search, self.open_at, self.is_closed
         self.open_at = max(was_open_at, answer.sent_at)
-        self.served += not answer.is_control
+        if not answer.is_control:
+            self.served, self.newly_refused = self.served + 1, 0
         self._recovered(answer)
         if is_probe:
             stands_in = self._stands_in(answer) and not answer.strikes and was_open_at > -math.inf
@@ -434,8 +439,9 @@ class Controller:
         kind.crowd = 1  # a probe is alone
         left = answer.patience + self.excused - elapsed
         if left <= 0.001 and (self.is_closed or not answer.patience):
+            down_at = self.paused_until if self.phase is Phase.DOWN else answer.at
             self._pause(Phase.DOWN, answer.at, rest_after(elapsed))
-            self.paused_until = answer.at  # for the pages that are let through
+            self.paused_until = down_at  # each page that is let through is a probe
         elif answer.is_block:
             may_be_ban = self.failed_probes or kind.closure > _BAN_SECONDS
             pause = min(max(_BAN_SECONDS, elapsed), 2 * MAX_PAUSE) if may_be_ban else 1

@@ -1,23 +1,26 @@
 """Controls: asking again for a page that was served, to see whether its host is open."""
 
 import re
+from collections import OrderedDict
 from typing import NamedTuple
 
 from scrapy import Request
 from scrapy.http import Response
 
 from .._answers.refusals import is_from_cache
+from .._eviction import make_room
 from .._requests.gateways import TARGET, target_url, unquoted
 from .._robotstxt.paths import path_and_query
 
 _MAY_HAVE_EFFECT = re.compile(
-    r"(?<![a-z])(add|buy|cancel|cart|checkout|confirm|delete|like|log.?(in|out|off)|remove|reset"
-    r"|set|sign.?(in|out)|token|(un)?subscribe|vote)(?![a-z])",
+    r"(?<![a-z])(add|buy|cancel|cart|checkout|confirm|cursor|delete|like|log.?(in|out|off)|next"
+    r"|poll|remove|reset|scroll|set|sign.?(in|out)|token|(un)?subscribe|vote)(?![a-z])",
     re.IGNORECASE,
 )
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LARGE = 1_000_000
 _MAX_PARTS, _EACH_PART = 32, 3
+_REMEMBERED_URLS = 2000
 
 
 class Control(NamedTuple):
@@ -43,6 +46,11 @@ class Control(NamedTuple):
         return not (self.has_query or "@" in self.url or self.via)
 
     @property
+    def may_be_marked(self) -> bool:
+        """With a parameter of ours. A query may be signed, and a gateway's URL is the spider's."""
+        return not (self.has_query or self.via)
+
+    @property
     def is_safe(self) -> bool:
         return not _MAY_HAVE_EFFECT.search(_CAMEL_HUMP.sub("-", path_and_query(self.url)))
 
@@ -54,6 +62,7 @@ class KnownControls:
     """
 
     def __init__(self) -> None:
+        self.has_met_cache = self.is_mark_forbidden = False
         self._by_part: dict[str, list[Control]] = {}
         self._dropped: set[str] = set()
 
@@ -75,12 +84,45 @@ class KnownControls:
 
     def refused(self, url: str) -> None:
         for known in self._by_part.values():
-            known.sort(key=lambda control: control.url == url)
+            known.sort(key=lambda control: control.url in (url, url.partition("?")[0]))
 
-    def drop(self, control: Control) -> None:
-        self._dropped.add(control.url)
-        left = {part: [x for x in known if x != control] for part, known in self._by_part.items()}
+    def drop(self, url: str) -> None:
+        self._dropped.add(url)
+        left = {part: [x for x in known if x.url != url] for part, known in self._by_part.items()}
         self._by_part = {part: known for part, known in left.items() if known}
+
+
+class Candidates:
+    """Each host's plainest page, for when it first refuses one.
+
+    A spider that has had a URL twice expects another answer each time, as from a cursor. A control
+    would take one of them away from it.
+    """
+
+    def __init__(self, max_hosts: int) -> None:
+        self._max_hosts = max_hosts
+        self._best: OrderedDict[str, Control] = OrderedDict()
+        self._is_repeated: OrderedDict[str, bool] = OrderedDict()
+
+    def served(self, host: str, control: Control) -> bool:
+        """False if the spider has had it before."""
+        best = self._best.get(host)
+        is_repeated = control.url in self._is_repeated or bool(best and best.url == control.url)
+        self._is_repeated[control.url] = is_repeated
+        if len(self._is_repeated) > _REMEMBERED_URLS:
+            self._is_repeated.popitem(last=False)
+        if is_repeated and best and best.url == control.url:
+            del self._best[host]
+        elif not is_repeated and (not best or control < best) and control.is_safe:
+            make_room(self._best, self._max_hosts, lambda *_: False)
+            self._best[host] = control
+        return not is_repeated
+
+    def of(self, host: str) -> Control | None:
+        return self._best.get(host)
+
+    def is_repeated(self, url: str) -> bool:
+        return self._is_repeated.get(url, False)
 
 
 def control_from(request: Request, response: Response) -> Control | None:

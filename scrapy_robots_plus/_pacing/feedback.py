@@ -1,6 +1,6 @@
 """Telling the limits what each download has shown."""
 
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
@@ -16,19 +16,19 @@ from .._answers.refusals import (
     STATUSES,
     is_broken_connection,
     is_challenge,
+    is_from_cache,
     is_timeout,
     may_pass,
     retry_after,
 )
 from .._answers.retries import Retries
-from .._eviction import make_room
 from .._reporting.reporter import Reporter
 from .._requests.gateways import is_routes_own, target_url
 from .._requests.kinds import CONTROL
 from .._requests.origin import Origin, origin_of
 from .answer import Answer
 from .controller import Controller
-from .controls import Control, KnownControls, control_from
+from .controls import Candidates, Control, KnownControls, control_from
 from .lane import PacingServices
 from .limit import Limit, Refused
 from .patience import max_pause_of, patience_of
@@ -102,7 +102,7 @@ class Feedback:
         self._at_stake = at_stake
         self.attempts: dict[Request, Attempt] = {}
         self._served: deque[_Served] = deque(maxlen=_REMEMBERED)
-        self._controls: OrderedDict[str, Control] = OrderedDict()
+        self._candidates = Candidates(self._config.max_origins)
 
     def sent(self, request: Request, origin: Origin, host: str, limits: list[Limit]) -> None:
         attempt = Attempt(origin, host, self._store.now(), limits, Strikes.take(request))
@@ -125,7 +125,7 @@ class Feedback:
             self._reporter.blocked(attempt.origin.host, "a challenge", CONTROL not in request.meta)
         elif error := self._error_in(request, attempt, result):
             self._refused(request, attempt, error, result, allowance)
-        else:
+        elif not (CONTROL in request.meta and is_from_cache(result)):  # which says nothing
             attempt.response = result
         return attempt
 
@@ -159,6 +159,10 @@ class Feedback:
         for limit in attempt.limits:
             limit.ended(request)
 
+    def replayed(self, request: Request, origin: Origin, response: Response) -> None:
+        """By Scrapy's HTTP cache. The host has served it once, so it can be a control."""
+        self._control_from(request, self._config.clock_of(origin.host), response)
+
     def past_of(self, key: str) -> tuple[Controller, KnownControls]:
         """For a new limit: what its served pages have shown, and which of them can be controls."""
         host, slash, _ = key.partition("/")
@@ -170,7 +174,8 @@ class Feedback:
                 continue
             origin = origin_of(each.url)
             part = host + part_of(each.url, origin.host if origin else host, self._config)
-            controls.offer(part, each.control)
+            if not self._candidates.is_repeated(each.url):
+                controls.offer(part, each.control)
             if part == key or not slash:
                 state.record(Answer(each.sent_at, each.at, False, each.strikes))
         return state, controls
@@ -187,17 +192,22 @@ class Feedback:
             return None
         return ServerError(f"HTTP {status}", status)
 
+    def _control_from(self, request: Request, host: str, response: Response) -> Control | None:
+        control = control_from(request, response)
+        if not control or self._candidates.served(host, control):
+            return control
+        for limit in self._scopes.beside(host):
+            limit.controls.drop(control.url)
+        return None
+
     def _was_served(self, request: Request, attempt: Attempt, response: Response) -> None:
-        host, strikes, is_control = attempt.host, attempt.strikes, CONTROL in request.meta
-        if not is_control:
+        host, strikes = attempt.host, attempt.strikes
+        if CONTROL not in request.meta:
             self._scheduler.served(attempt.origin.host)
-        url, control = target_url(request), control_from(request, response)
+        url, control = target_url(request), self._control_from(request, host, response)
         own = strikes.by(is_route=False) if strikes else ()
         times = attempt.sent_at, attempt.ended_at
         self._served.append(_Served(host, route_of(request, url), url, *times, control, own))
-        if control and (not (old := self._controls.get(host)) or control < old) and control.is_safe:
-            make_room(self._controls, self._config.max_origins, lambda *_: False)
-            self._controls[host] = control
         if strikes:
             self._retries.refund(request, strikes.tries)
         if host not in self._scopes and not attempt.limits:
@@ -238,7 +248,7 @@ class Feedback:
             attempt.refusal = refusal._replace(hold=0.0)
         strikes.add(request, (attempt.sent_at, kind), hold)
         if not is_routes:
-            limit.controls.offer(attempt.host, self._controls.get(attempt.host))
+            limit.controls.offer(attempt.host, self._candidates.of(attempt.host))
         limit.error = without_frames(error)
         if CONTROL in request.meta:
             limit.controls.refused(target_url(request))

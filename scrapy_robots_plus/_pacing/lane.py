@@ -135,9 +135,9 @@ class Lane:
     def pacing(self, request: Request | None = None) -> list[Limit]:
         """The limits that a request needs a turn of. With none, that is the next request."""
         request = request or next(iter(self._direct.values()), None)
-        media = bool(request and is_media(request))
+        media, config = bool(request and is_media(request)), self._services.config
         pacing = (limit for limit in self.limits if limit.is_pacing)
-        return [x for x in pacing if x.delay or not has_given_up(x, is_media=media)]
+        return [x for x in pacing if x.delay or not has_given_up(x, config, is_media=media)]
 
     def hold(self) -> tuple[float, str]:
         """The seconds left of a `Retry-After` or of a quota that is used up, and which it is."""
@@ -418,9 +418,12 @@ class Lane:
 
     def _position(self) -> float:
         """Probes come from all over the queue, so that one broken section does not pass for the
-        host. Half are from the front, since Scrapy puts what has been tried at the back.
+        host. Half are from the front, since Scrapy puts what has been tried at the back. A host
+        that has sent only 403s gets too few probes for that.
         """
         for state in (limit.state for limit in self.limits):
+            if state.is_block and not state.served and (state.is_closed or state.wants_control):
+                return (state.pauses + 1) * _GOLDEN_RATIO % 1
             if state.is_closed and state.failed_probes % 4 > 1:
                 return (state.since + state.failed_probes * _GOLDEN_RATIO) % 1
         return 0.0

@@ -33,6 +33,7 @@ class Kind:
     """One status, with or without a `Retry-After`."""
 
     has_hold: bool = False
+    error: str = ""
     total: int = 0
     when_calm: float = 0.0
     """Its refusals beside `Noise.served`."""
@@ -104,6 +105,10 @@ class Noise:
     def is_quiet(self) -> bool:
         return all(kind.alarm < 0.5 for kind in self.kinds.values())
 
+    @property
+    def limits_kind(self) -> Kind | None:
+        return next((kind for kind in self.kinds.values() if kind.is_limits), None)
+
     def kind(self, name: str) -> Kind:
         return self.kinds.get(name) or self.kinds.setdefault(name, Kind(name.endswith("+")))
 
@@ -114,7 +119,7 @@ class Noise:
 
     def has_other(self, name: str) -> bool:
         """Whether a limit is known, and refuses in another way."""
-        return not self.kind(name).is_limits and any(x.is_limits for x in self.kinds.values())
+        return not self.kind(name).is_limits and bool(self.limits_kind)
 
     def mean(self, kind: Kind) -> float:
         return kind.when_calm / (kind.when_calm + self.served + _PRIOR_ANSWERS)

@@ -70,6 +70,7 @@ class Pacer:
         parts = services, self._scopes, retries, reporter, self._at_stake
         self._feedback = Feedback(*parts)
         self._verdicts = Verdicts(*parts, self._controls.send)
+        self.replayed = self._feedback.replayed
 
     # One request's way.
 
@@ -274,7 +275,7 @@ class Pacer:
         """Why a request is given up or kept, if one of its limits is no longer waited for."""
         scheduler = self._scheduler
         for limit in lane.limits if CONTROL not in request.meta else ():
-            if not has_given_up(limit, is_media=is_media(request)):
+            if not has_given_up(limit, self._config, is_media=is_media(request)):
                 continue
             if self._verdicts.lets_through(request, limit, can_be_kept=scheduler.can_keep(request)):
                 continue
@@ -357,8 +358,8 @@ class Pacer:
         self._sharing.changed[limit] = None
         if state.phase is Phase.OPEN:
             limit.tested = None
-        if state.search.is_confirmed:
-            self._reporter.limited(limit.key, state.error)
+        if kind := state.search.noise.limits_kind:
+            self._reporter.limited(limit.key, kind.error)
         if state.is_block and state.phase is Phase.DOWN and state.served:
             self._reporter.blocked(limit.key, state.error, False)
         is_down = state.is_down and not state.search.is_confirmed

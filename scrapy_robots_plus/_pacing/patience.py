@@ -9,8 +9,6 @@ from .limit import Limit
 
 _BLOCK_PATIENCE = 75.0
 """Seconds. It outlasts a block for the rest of a minute."""
-_FIRST_ANSWER_SECONDS = 3.0
-"""A 403 comes sooner than a page, so a host that has sent only those may be serving one."""
 _MIN_PAUSE = 1.0
 _QUIET_SECONDS, _PROBES_BEFORE_QUIET = 15.0, 15
 
@@ -23,11 +21,17 @@ def patience_of(
     `is_awaited` says that a request which was sent earlier has not been answered yet.
     """
     if is_block:
-        may_serve = limit.state.has_answered or is_awaited
-        return min(config.patience, _BLOCK_PATIENCE if may_serve else _FIRST_ANSWER_SECONDS)
+        may_serve = limit.state.has_answered or is_awaited  # a 403 comes sooner than a page
+        return min(config.patience, _BLOCK_PATIENCE if may_serve else config.patience_for_one)
+    state = limit.state
+    if state.spares_healthy_pages(
+        state.kind
+    ):  # what has failed while the host was open is not at stake
+        broken = max(state.blame(state.kind).doubtful - state.newly_refused, 0)
+        at_stake = max(at_stake - broken, min(at_stake, state.newly_refused))
     # One request may be the next link of a chain, if there has been a page before it.
-    worth = math.inf if limit.control else at_stake + bool(limit.state.served)
-    return patience(config, limit.error, worth, limit.state.excused)
+    worth = math.inf if limit.control else at_stake + bool(state.served)
+    return patience(config, limit.error, worth, state.excused)
 
 
 def max_pause_of(limit: Limit, config: Config, at_stake: int, *, is_handled: bool) -> float:
@@ -44,11 +48,11 @@ def max_pause_of(limit: Limit, config: Config, at_stake: int, *, is_handled: boo
     return min(max(each, _MIN_PAUSE), MAX_PAUSE)
 
 
-def has_given_up(limit: Limit, *, is_media: bool) -> bool:
+def has_given_up(limit: Limit, config: Config, *, is_media: bool) -> bool:
     state = limit.state
     if not state.is_closed:
         return False
     if state.phase is Phase.DOWN:
         return limit.now() < state.next_at
     closed_for = state.paused_at - state.since - state.excused
-    return is_media and closed_for > media_patience(has_served=bool(state.served))
+    return is_media and closed_for > media_patience(config, has_served=bool(state.served))

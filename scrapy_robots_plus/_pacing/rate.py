@@ -116,7 +116,7 @@ class RateSearch:
     @property
     def is_confirmed(self) -> bool:
         """False for a first guess, which may have come from an outage or from chance."""
-        return any(kind.is_limits for kind in self.noise.kinds.values())
+        return bool(self.noise.limits_kind)
 
     def describe(self) -> str:
         width = self.width or self._is_trying_wider * self.least_width

@@ -91,8 +91,8 @@ class Scopes:
         return limit
 
     def beside(self, host: str) -> Iterator[Limit]:
-        """The limits of a host and its parts."""
-        keys = (host + part for part in ("", *self._parts.get(host, ())))
+        """The limits of a host, its parts and its group."""
+        keys = host, self._groups.get(host, ""), *(host + x for x in self._parts.get(host, ()))
         return (self.limits[key] for key in keys if key in self.limits)
 
     def troubled(self, limit: Limit, place: Place, address: str) -> None:

@@ -88,7 +88,8 @@ class Verdicts:
             if state.served:
                 self._reporter.blocked(limit.key, state.error, True)
             return False
-        if state.phase is Phase.DOWN and not self._config.enforce:
+        is_own = not limit.control and _has_failed_alone(strikes, state)
+        if state.phase is Phase.DOWN and (is_own or not self._config.enforce):
             return strikes.tries < self._retries.tries(request, status)
         standing = strikes.standing(state, kind)
         needed = self._tries_needed(request, state, refusal)
@@ -96,17 +97,17 @@ class Verdicts:
             await self._time_next_try(request, attempt, state, standing, needed)
             return True
         is_private = refusal.is_block and state.blame(kind).is_sure
-        spread = standing[-1] - standing[0]
+        spread = 0.0 if is_private else _SPREAD_SECONDS
+        if spread and self._scopes.may_join_group(limit, kind):
+            spread = _JOINING_SECONDS
+        # As in plain Scrapy, its last try comes after the other pages.
         was_early = attempt.strikes and attempt.strikes.was_test and self._at_stake(place.host) > 1
-        if (was_early or spread < 0.95 * _SPREAD_SECONDS) and not is_private:
-            await self._spread(standing)
-            return True  # its last try comes after the other pages, as in plain Scrapy
-        if spread < _JOINING_SECONDS and self._scopes.may_join_group(limit, kind):
-            await self._waits.sleep(spread)
+        if standing[-1] - standing[0] < 0.95 * spread or (was_early and not is_private):
+            await self._spread(standing, spread)
             return True
         if not limit.control and (not refusal.is_routes or state.spares_healthy_pages(kind)):
             return standing[0] >= state.open_at and not state.blame(kind)
-        may_be_outage = state.open_at < standing[0]  # which has ended before the control
+        may_be_outage = state.open_at < standing[0] and not is_private  # that a control misses
         state = await self._until_host_is_known(refusal, attempt.sent_at)
         if state.phase is Phase.RETRYING or (may_be_outage and state.phase is Phase.OPEN):
             put_first(request)
@@ -146,14 +147,14 @@ class Verdicts:
             gap = max(state.search.gap, state.search.last_gap)
             wait = min(strikes[0] * 1000 % 4 * gap, _MAX_WAIT_FOR_PAGE)
         elif strikes and len(strikes) == needed - 1:
-            await self._spread(strikes)
+            await self._spread(strikes, _SPREAD_SECONDS)
         elif len(strikes) > 2:  # or the last few pages would use up their tries in a moment
             wait = doubled(0.1, len(strikes) - 3, _SPREAD_SECONDS / 2)
         if wait > 0:
             await self._waits.sleep(wait)
 
-    async def _spread(self, strikes: list[float]) -> None:
-        if (wait := min(strikes[0] + _SPREAD_SECONDS - self._store.now(), _SPREAD_SECONDS)) > 0:
+    async def _spread(self, strikes: list[float], seconds: float) -> None:
+        if (wait := min(strikes[0] + seconds - self._store.now(), seconds)) > 0:
             await self._waits.sleep(wait)
 
     async def _until_host_is_known(self, refusal: Refusal, sent_at: float) -> Controller:
@@ -196,6 +197,15 @@ class Verdicts:
             return True
         if not self._retries.may_retry(request, status):
             return True
-        # With no control, nothing has shown that it is the host and not the pages.
-        has_tries = Strikes.of(request).tries < self._retries.tries(request, status)
-        return has_tries and not (limit.control or can_be_kept)
+        if limit.control:
+            return False
+        # Nothing has shown that it is the host and not the pages.
+        strikes = Strikes.of(request)
+        has_tries = strikes.tries < self._retries.tries(request, status)
+        return _has_failed_alone(strikes, limit.state) or (has_tries and not can_be_kept)
+
+
+def _has_failed_alone(strikes: Strikes, state: Controller) -> bool:
+    """Whether a page was refused in the host's present way while the host served others."""
+    standing = strikes.standing(state, state.kind)
+    return bool(standing) and standing[0] < state.open_at and state.spares_healthy_pages(state.kind)

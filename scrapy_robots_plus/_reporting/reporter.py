@@ -23,7 +23,7 @@ from .._answers.errors import (
 )
 from .._answers.files import File, Held, ServerError
 from .._requests.gateways import target_url
-from .._requests.kinds import CONTROL, ROBOTS_TXT
+from .._requests.kinds import CONTROL, ROBOTS_TXT, is_media
 from .._requests.origin import origin_of
 from .._requests.queue import Awaits
 from .._robotstxt.agents import crawler_names
@@ -146,7 +146,7 @@ class Reporter:
     def first_failure(self, url: str, error: Exception) -> None:
         message = (
             f"Could not fetch {printable(url)} ({describe_error(error)}). Requests to its origin "
-            f"wait while it is tried again (ROBOTS_PLUS_PATIENCE is {self._patience:g} s)"
+            f"wait while it is tried again, for {self._patience:g} s at most (ROBOTS_PLUS_PATIENCE)"
         )
         self._log.some("failed fetches", logging.WARNING, message)
 
@@ -220,7 +220,7 @@ class Reporter:
             self._summary.dead_links.add(host)
             self.losses.dropped(is_lost=False)
         elif error.obstacle:
-            self._summary.met_limit(host, error.obstacle)
+            self._summary.met_limit(host, error.obstacle, is_media=is_media(request))
             if dropped:
                 self._gave_up(host, error.obstacle.cause)
             else:
@@ -309,7 +309,7 @@ class Reporter:
         self.losses.closed(host)
         message = (
             f"{printable(host)} seems to be down ({error}). Its requests wait "
-            f"while one at a time is tried (ROBOTS_PLUS_PATIENCE is {self._patience:g} s)"
+            f"while one at a time is tried, for {self._patience:g} s at most (ROBOTS_PLUS_PATIENCE)"
         )
         self._log.some("outages", logging.WARNING, message)
 

@@ -43,9 +43,12 @@ class Summary:
         """The direct downloads that were waiting when the spider closed."""
         self._limits_met: dict[str, None] = {}
         """The settings that requests were given up for."""
+        self._could_keep = False
+        """Whether a job would have kept any of them."""
         self._slowest: list[tuple[float, str]] = []
 
-    def met_limit(self, host: str, obstacle: Obstacle) -> None:
+    def met_limit(self, host: str, obstacle: Obstacle, *, is_media: bool) -> None:
+        self._could_keep |= not is_media
         # The seconds that are left would put each request in a row of its own.
         self.given_up.add(host + " " + re.sub(r"a wait of \d+ s", "a long wait", obstacle.cause))
         self._limits_met[obstacle.setting] = None
@@ -79,5 +82,6 @@ class Summary:
         )
         if not self._limits_met:
             return message
-        keep = "" if has_jobdir else "set JOBDIR to keep such requests for a later run, or "
+        keep = "set JOBDIR to keep such requests for a later run, or "
+        keep = keep if self._could_keep and not has_jobdir else ""
         return f"{message}. Next time, {keep}raise {' or '.join(self._limits_met)} to wait longer"

@@ -30,7 +30,7 @@ class HttpCache:
 
     def has_replayed_refusal(self, request: Request, response: Response) -> bool:
         """If so, the next try goes to the site."""
-        if not (self._is_refusal and "cached" in response.flags and self._is_refusal(response)):
+        if not (self._is_refusal and self._is_refusal(response)):
             return False
         self._retries.keep_from_cache(request, is_stored=True)
         return True

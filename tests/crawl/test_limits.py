@@ -82,6 +82,14 @@ def test_a_refusal_that_the_cache_has_stored_is_asked_for_again(site, crawl, cac
     assert sorted(site.pages) == ["/a", "/a", "/b"]
 
 
+def test_a_page_from_the_http_cache_can_be_a_control(site, crawl, cache):
+    urls = [*site.route("/broken", Reply(status=500)).numbered(5), site.url("/broken")]
+    crawl(urls, **cache)
+    result = crawl(urls, **cache)
+    assert (len(result.got), result.failed) == (5, {"/broken": "HttpError"})
+    assert result.stats["robots_plus/controls"] > 0
+
+
 def test_a_challenge_is_delivered_at_once_and_named(site, crawl):
     site.default = Reply(status=403, headers={"cf-mitigated": "challenge"})
     result = crawl(site.numbered(20), errors=True)

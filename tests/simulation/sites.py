@@ -38,6 +38,7 @@ class Hit:
     retry_after: float | None = None
     is_limited: bool = False
     is_control: bool = False
+    is_marked: bool = False
 
 
 @dataclass(eq=False)
@@ -55,6 +56,9 @@ class Site:
     jitter: object = None
     """A function that gives the factor of each response time."""
     address: str | None = None
+    rules: str = "Disallow: /private"
+    cache: dict | None = None
+    """The headers of a cache that keeps each served page, before the limiter and the troubles."""
     hits: list = field(default_factory=list)
 
     def url(self, path):
@@ -83,11 +87,16 @@ class Site:
     async def answer(self, request, clock):
         await clock.sleep(_HALF_TRIP)
         now, path, headers, body = clock.now(), request.url.split(self.host)[1], {}, ""
-        self.hits.append(hit := Hit(path, now, 200, is_control=CONTROL in request.meta))
+        is_cached = self.cache is not None and any(hit.path == path for hit in self.served)
+        path, mark, _ = path.partition("?robots-plus-control=")
+        hit = Hit(path, now, 200, is_control=CONTROL in request.meta, is_marked=bool(mark))
+        self.hits.append(hit)
         limiter = None
         trouble = self._trouble(path, now, is_behind_limiter=False)
-        if not trouble and path == "/robots.txt":
-            body = f"User-agent: *\nDisallow: /private\nCrawl-delay: {self.delay}"
+        if is_cached:
+            trouble, headers = None, self.cache
+        elif not trouble and path == "/robots.txt":
+            body = f"User-agent: *\n{self.rules}\nCrawl-delay: {self.delay}"
         elif not trouble:
             limiter = self.limiter if path.startswith(self.refusal.paths) else None
             if limiter and not limiter.allows(now):

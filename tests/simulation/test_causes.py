@@ -1,12 +1,15 @@
 """Telling a broken page from an outage, a block and chance."""
 
 import random
+import re
 from collections import Counter
+from copy import deepcopy
 from itertools import pairwise
 
 import pytest
 from scrapy import Request
 
+from ..support.crawls import STARTPROJECT
 from ..support.limiters import Banning, FixedWindow, InFlight
 from . import promises
 from .sites import REFUSED, Site, Trouble
@@ -212,7 +215,54 @@ def test_private_pages_cost_no_wait():
     world.run()
     assert site.served[-1].end < 1.1 * 1000 * site.latency / 8
     assert world.failed == {403: 300}
+    assert site.refusals < 1.15 * 300
     assert "blocks" not in str(world.log)
+
+
+@pytest.mark.parametrize("settings", [{}, STARTPROJECT])
+def test_private_pages_at_the_start_are_no_block_and_no_limit(settings):
+    site = Site("shop.test", troubles=[Trouble(403, paths="/my")])
+    world = World(site, **settings).ask(*site.numbered(40, "/my"), *site.numbered(60))
+    assert (world.run().reason, len(world.got)) == ("finished", 60)
+    assert not re.search("blocks|limits", str(world.log))
+
+
+@pytest.mark.parametrize("headers", [{"Age": "3"}, {"X-Cache": "HIT from edge"}, {}], ids=str)
+@pytest.mark.parametrize(
+    "parts",
+    [{"troubles": [Trouble(502, start=0.3, seconds=60)]}, {"limiter": FixedWindow(2, 10)}],
+    ids=["outage", "limit"],
+)
+def test_a_cache_that_serves_the_control_hides_nothing(headers, parts):
+    site = Site("shop.test", cache=headers, **deepcopy(parts))
+    world = World(site).ask(*site.numbered(100))
+    world.run()
+    assert len(world.got) == 100
+
+
+def test_a_cache_does_not_make_broken_pages_pass_for_an_outage():
+    site = Site("shop.test", cache={"Age": "3"}, troubles=[Trouble(500, paths="/old")])
+    world = World(site).ask(*site.numbered(50), *site.numbered(50, "/old"))
+    assert world.run().closed_at < 8
+    assert world.failed == {500: 50}
+
+
+@pytest.mark.parametrize("has_job", [False, True])
+def test_broken_records_do_not_make_the_last_one_worth_the_whole_patience(has_job, tmp_path):
+    site = Site("shop.test", troubles=[Trouble(500, only=lambda path: path.endswith("9"))])
+    world = World(site, jobdir=tmp_path if has_job else None)
+    world.ask(*(Request(url, method="POST") for url in site.numbered(100)))
+    assert world.run().closed_at < 70
+    assert world.failed[500] > 5
+
+
+def test_the_log_names_the_limits_own_status_and_not_that_of_a_broken_page():
+    broken = Trouble(500, only=lambda path: path[-1] in "147", is_behind_limiter=True)
+    for rate in (0.3, 0.5, 2, 5):
+        site = Site("shop.test", limiter=FixedWindow(rate, 10), troubles=[broken])
+        world = World(site).ask(*site.numbered(100))
+        world.run()
+        assert "limits our rate (ServerError: HTTP 429)" in str(world.log)
 
 
 def test_a_ban_that_each_request_renews_is_probed_rarely():
@@ -248,10 +298,26 @@ def test_a_403_with_retry_after_is_a_hold():
     promises.all_hold(world)
 
 
-@pytest.mark.parametrize("trouble", [Trouble(REFUSED), Trouble(503), Trouble(503, paths="/image")])
-def test_a_dead_media_host_does_not_hold_items_for_long(trouble):
+def with_media(trouble, **settings):
     site, images = Site("shop.test"), Site("images.test", troubles=[trouble])
     pages = zip(site.numbered(40), images.numbered(40, "/image"), strict=True)
-    world = World(site, images).ask(*(Request(url, meta={"media": [m]}) for url, m in pages))
-    assert world.run().closed_at < 15
+    world = World(site, images, **settings)
+    return world.ask(*(Request(url, meta={"media": [media]}) for url, media in pages))
+
+
+@pytest.mark.parametrize(
+    ("trouble", "seconds"),
+    [(Trouble(REFUSED), 15), (Trouble(503, paths="/image"), 15), (Trouble(503), 45)],
+)
+def test_a_dead_media_host_does_not_hold_items_for_long(trouble, seconds):
+    world = with_media(trouble)
+    assert world.run().closed_at < seconds
     assert world.failed.total() == 40
+    assert "JOBDIR" not in str(world.log)  # a job could not keep them
+
+
+@pytest.mark.parametrize(("seconds", "settings"), [(20, {}), (150, {"ROBOTS_PLUS_PATIENCE": 3600})])
+def test_media_outlive_a_server_error_on_their_robots_txt(seconds, settings):
+    world = with_media(Trouble(503, seconds=seconds, paths="/robots.txt"), **settings)
+    world.run()
+    assert (len(world.got), world.failed) == (80, {})

@@ -21,12 +21,28 @@ def asked(site, path):
         ("/item/5", {"dont_retry": True}, False),
         ("/deleteItem/5", {}, False),
         ("/item/5/addToCart", {}, False),
+        ("/api/scroll?id=5", {}, False),
     ],
 )
 def test_a_control_repeats_no_action(path, meta, is_repeated):
     site = Site("shop.test", troubles=[Trouble(500, paths="/page")])
     World(site).ask(Request(site.url(path), meta=meta), *site.numbered(30)).run()
     assert (len(asked(site, path)) > 1) == is_repeated
+
+
+@pytest.mark.parametrize("times", [2, 3])
+def test_a_control_takes_no_answer_from_a_url_that_the_spider_repeats(times):
+    site = Site("shop.test", troubles=[Trouble(500, paths="/page")])
+    batches = (Request(site.url("/batch"), dont_filter=True) for _ in range(times))
+    World(site).ask(*batches, *site.numbered(30)).run()
+    assert len(asked(site, "/batch")) == times
+
+
+def test_a_control_is_not_marked_where_that_is_forbidden():
+    site = Site("shop.test", troubles=[Trouble(500, paths="/old")], rules="Disallow: /*?")
+    world = World(site).ask(*site.numbered(5), *site.numbered(50, "/old"))
+    assert world.run().closed_at < 8
+    assert not [hit for hit in site.hits if hit.is_marked]
 
 
 def test_a_control_does_not_go_round_the_spiders_gateway():
