@@ -57,6 +57,15 @@ def test_a_denial_through_a_proxy_counts_only_if_no_other_route_gets_the_file(
     assert any(f"403 through the proxy {blocking.url('')}" in w for w in result.logged("WARNING"))
 
 
+def test_a_proxys_own_404_is_neither_believed_nor_cached(site, new_site, crawl, cache):
+    squid, url = new_site(), site.robots(PRIVATE).url("/private")
+    squid.default = Reply(status=404, headers={"X-Squid-Error": "ERR_DNS_FAIL 0"})
+    first = crawl([{"url": url, "meta": {"proxy": squid.url("")}}], ROBOTS_PLUS_PATIENCE=0, **cache)
+    assert first.failed == {"/private": "RobotsUnreachable"}
+    crawl([url], **cache)
+    assert site.paths == ["/robots.txt"]
+
+
 def test_the_fetch_takes_the_meta_of_its_setting(site, new_site, crawl):
     own = new_site()
     own.default = proxy

@@ -11,7 +11,7 @@ import zlib
 
 import pytest
 import trustme
-from scrapy import signals
+from scrapy import Request, signals
 from scrapy.exceptions import IgnoreRequest, StopDownload
 from scrapy.spiders import SitemapSpider
 
@@ -236,8 +236,16 @@ class AsksForAPart:
             request.method = "HEAD"
 
 
+class ForgetsMeta:
+    def process_request(self, request):
+        if request.url.endswith(".txt") and "is_new" not in request.meta:
+            return Request(request.url, meta={"is_new": True})
+        return None
+
+
 @pytest.mark.parametrize(
-    "middleware", [DropsText, RepeatsText, EmptiesText, CutsText, HidesText, AsksForAPart]
+    "middleware",
+    [DropsText, RepeatsText, EmptiesText, CutsText, HidesText, AsksForAPart, ForgetsMeta],
 )
 def test_a_middleware_cannot_lose_the_file(site, crawl, middleware):
     crawl(site.robots(PRIVATE).urls(*BOTH), DOWNLOADER_MIDDLEWARES={middleware: 560})

@@ -63,9 +63,10 @@ def test_a_file_that_was_refreshed_wakes_up_once(entries):
     [
         ("waiters", {}),
         ("outage", object()),
+        ("denials", 1),
         ("file", None),
     ],
-    ids=["loading", "failing", "expired"],
+    ids=["loading", "failing", "denied", "expired"],
 )
 def test_what_a_file_alone_cannot_bring_back_stays(entries, name, value):
     entry = load(entries, "a")
@@ -111,3 +112,11 @@ def test_large_files_are_bounded_in_bytes_and_come_back_whole(entries):
     tracemalloc.stop()
     assert held < 1.1 * MAX_PARSED_BYTES < 50 * len(body(0))
     assert all(entries.get(str(number)).value == [body(number)] for number in range(50))
+
+
+def test_a_file_that_is_loading_is_not_evicted():
+    entries = Entries(1, lambda origin: False, reread, is_quick_to_read=True)
+    entry = entries.add("a")
+    entry.waiters = {}
+    load_others(entries, 3)
+    assert entries.get("a") is entry

@@ -36,3 +36,10 @@ def test_a_long_run_of_failed_names_is_the_resolvers():
     assert sum(is_dead(names, str(number)) for number in range(80)) == 50
     names.answered(is_new_host=True)
     assert is_dead(names, "79")
+
+
+def test_a_name_that_has_been_found_since_is_not_dead():
+    names = Names(SimulatedClock())
+    names.answered()
+    assert is_dead(names, "a")
+    assert not is_dead(names, "a", ConnectionRefusedError())

@@ -32,3 +32,17 @@ def test_a_third_party_in_a_page_gets_no_credentials():
     page = Request("http://site.test/", headers=headers, meta={"http_user": "me", "proxy": "p"})
     part = led_to(page, "http://cdn.test/image")
     assert (dict(part.headers), part.meta) == ({b"User-Agent": [b"bot"]}, {"proxy": "p"})
+
+
+def test_a_proxys_login_does_not_go_to_the_proxy_of_the_setting():
+    page = Request("http://site.test/", headers={"Proxy-Authorization": "key"}, meta={"proxy": "p"})
+    assert not Routes(Settings(), {"proxy": "other"}).request(page.url, page).headers
+
+
+@pytest.mark.parametrize(
+    ("key", "route"), [("impersonate_args", "proxy"), ("zyte_api_automap", "geolocation")]
+)
+def test_the_fetch_takes_only_the_route_of_a_clients_arguments(key, route):
+    page = Request("http://site.test/", meta={key: {route: "x", "auth": ("me", "secret")}})
+    fetch = Routes(Settings(), {}).request("http://cdn.test/robots.txt", page)
+    assert fetch.meta[key] == {route: "x"}
