@@ -46,3 +46,32 @@ def test_requests_leave_in_the_order_of_their_keys(place, tmp_path, request):
 def test_a_stored_name_gives_the_queue_back(name, awaits, host):
     queue = Queue.stored_as(name)
     assert (queue, queue.awaits, queue.host) == (name, awaits, host)
+
+
+@pytest.mark.parametrize("place", ["job", "redis"])
+def test_a_host_that_has_served_again_is_no_longer_postponed(place, tmp_path, request):
+    with closing(Job(tmp_path)) as backend:
+        if place == "redis":
+            client = request.getfixturevalue("redis_server").client
+            backend = RedisBackend(RedisQueue(client, "key", pickle, False, True))
+        for host, since in [("a", 1), ("b", 2), ("a", None)]:
+            backend.set_postponed_since(host, since)
+        assert backend.postponed_since() == {"b": 2}
+
+
+@pytest.mark.parametrize(("flushes", "sizes"), [(False, {QUEUE: 1}), (True, {})])
+def test_waiting_requests_are_flushed_only_with_the_schedulers(redis_server, flushes, sizes):
+    backend = RedisBackend(RedisQueue(redis_server.client, "key", pickle, flushes, True))
+    backend.push(QUEUE, (0, 0, 0), b"request")
+    backend.open()
+    assert backend.sizes() == sizes
+
+
+def test_a_request_that_cannot_be_restored_is_an_error_and_costs_no_other(tmp_path, caplog):
+    with closing(Job(tmp_path)) as job:
+        job.push(QUEUE, (0, 0, 0), pickle.dumps({"url": "http://a.example/", "callback": "gone"}))
+        queues = Queues(Spider("spider"), job, lambda queue, change: None)
+        queues.recount()
+        queues.push(QUEUE, (0, 0, 1), Request("http://a.example/next"))
+        assert queues.pop(QUEUE)[1].url == "http://a.example/next"
+    assert [record.levelname for record in caplog.records] == ["ERROR"]
