@@ -27,6 +27,7 @@ def pair(remaining, reset, prefix="X-RateLimit-"):
         ({**pair("5", str(NOW + 30)), "Date": DATE}, (5, 40)),
         (pair("5", "Fri, 15 Jan 2027 08:00:30 GMT"), (5, 30)),
         ({}, None),
+        ({**pair("5", "30"), "Age": "20"}, None),
         ({"X-RateLimit-Remaining": "0"}, None),
         ({"RateLimit": '"a";r=0, "b";t=30'}, None),
         *((pair(count, "30"), None) for count in ("-1", "", "many", "nan", "9" * 400)),
@@ -60,3 +61,10 @@ def test_counts_that_reset_within_rounding_of_each_other_are_one():
     quota = Quota()
     quota.update(Allowance(5, 30), 100, 100, 0)
     assert [quota.resets_near(at) for at in (127, 129, 131, 133)] == [False, True, True, False]
+
+
+def test_a_late_answer_from_the_last_window_opens_nothing():
+    quota = Quota()
+    quota.update(Allowance(0, 30), 100, 101, 0)
+    quota.update(Allowance(5, 1), 99, 102, 0)
+    assert (quota.is_used_up, quota.free_at) == (True, 131)

@@ -1,0 +1,54 @@
+"""A page that is asked for again to test its host gives nothing away, and obeys robots.txt."""
+
+import pytest
+from scrapy import Request
+
+from .sites import Site, Trouble
+from .storage import SharedStore
+from .test_files import OPEN, Scripted, ask_later, in_turn
+from .world import World
+
+
+def test_a_post_is_not_repeated_as_a_get():
+    site = Site("shop.test", troubles=[Trouble(500, paths="/page")])
+    World(site).ask(Request(site.url("/item"), method="POST"), *site.numbered(30)).run()
+    assert [hit.path for hit in site.hits].count("/item") == 1
+
+
+@pytest.mark.parametrize(("scheme", "key"), [("https", b"secret"), ("http", None)])
+def test_the_headers_of_a_refused_page_stay_on_its_origin(scheme, key):
+    def reply(request):
+        if request.url.endswith("/item"):
+            keys.append(request.headers.get("X-Key"))
+
+    site, keys = Scripted("shop.test", reply, troubles=[Trouble(500, paths="/page")]), []
+    refused = [
+        Request(f"https://shop.test/page/{n}", headers={"X-Key": "secret"}) for n in range(9)
+    ]
+    World(site).ask(f"{scheme}://shop.test/item", *refused).run()
+    assert set(keys[1:]) == {key}
+
+
+@pytest.mark.parametrize(
+    ("url", "is_stored"),
+    [
+        ("http://shop.test/item/secret-{}", True),
+        ("http://shop.test/item/{}?key=secret", False),
+        ("http://me:secret@shop.test/item/{}", False),
+    ],
+)
+def test_a_url_that_may_hold_a_secret_is_not_for_other_workers(monkeypatch, url, is_stored):
+    written, swap = [], SharedStore.swap
+    monkeypatch.setattr(SharedStore, "swap", lambda *args: written.append(args) or swap(*args))
+    site = Site("shop.test", troubles=[Trouble(503, start=0.3, seconds=5)])
+    World(site, fleet=True).ask(*map(url.format, range(200))).run(workers=2)
+    assert ("secret" in str(written)) == is_stored
+
+
+def test_a_control_that_is_forbidden_by_now_does_not_keep_its_host_closed():
+    rules = in_turn(OPEN, {"body": "User-agent: *\nDisallow: /item"})
+    site = Scripted("shop.test", rules, troubles=[Trouble(503, 10, 60, "/page")])
+    world = World(site, ROBOTS_PLUS_TTL=5).ask(site.url("/item"))
+    ask_later(world, *((20, url) for url in site.numbered(20))).run(stop_after=200)
+    assert len(world.got) == 21
+    assert not [hit for hit in site.hits if hit.path == "/item" and hit.start > 21]

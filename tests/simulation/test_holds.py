@@ -1,0 +1,154 @@
+"""A hold or a delay is never cut short: not by another, by a bound on memory or by a new run."""
+
+import shutil
+
+import pytest
+from scrapy import Request
+
+from scrapy_robots_plus._stores.protocol import StoreError
+from scrapy_robots_plus._waiting.job import Job
+
+from ..support.limiters import FixedWindow
+from . import promises
+from .engine import Engine
+from .sites import Site, Trouble
+from .test_files import Scripted, ask_later, in_turn
+from .world import World
+
+PROXY = {"proxy": "http://proxy.test"}
+
+
+@pytest.mark.parametrize("waits", [(100, 10), (10, 100)])
+def test_the_longer_of_two_holds_stands(waits):
+    site = Site("a.test", troubles=[Trouble(429, 0, 1, "/page", wait, times=1) for wait in waits])
+    other = Site("b.test", troubles=[Trouble(429, paths="/page", retry_after=1, times=1)])
+    world = World(site, other, ROBOTS_PLUS_BACKOFF=False).ask(*site.numbered(2))
+    world.store_is_down = lambda: True  # or it would bring the longer one back
+    ask_later(world, (20, other.url("/page")), (30, site.url("/late"))).run()
+    assert len(world.got) == 4
+    promises.holds_hold(world)
+
+
+def test_a_hold_on_a_part_outlives_the_run_and_spares_the_rest(tmp_path):
+    refusal = Trouble(429, paths="/api", retry_after=1)
+    site = Site("a.test", limiter=FixedWindow(0.01, 100), refusal=refusal, states_limit=True)
+    world = World(site, jobdir=tmp_path).ask(*site.numbered(2, "/api"))
+    world.run(stop_after=5)
+    world.ask(site.url("/page")).run()
+    assert [hit.path for hit in site.page_hits] == ["/api/0", "/api/1", "/page", "/api/1"]
+    assert site.served[1].start < 10 < 100 < site.served[2].start
+
+
+def test_a_hold_on_a_route_outlives_the_run_and_keeps_new_files_back(tmp_path):
+    site = Site("a.test", limiter=FixedWindow(0.01, 100), marks={"Proxy-Status": "p; error=x"})
+    site.refusal, other = Trouble(429, retry_after=1), Site("b.test")
+    world = World(site, other, jobdir=tmp_path)
+    world.ask(*(Request(url, meta=PROXY) for url in site.numbered(2))).run(stop_after=5)
+    world.ask(Request(other.url("/"), meta=PROXY)).run()
+    assert (len(world.got), other.hits[0].start > 100) == (3, True)
+
+
+def test_a_job_keeps_a_hold_that_the_store_cannot_take(tmp_path):
+    site = Site("a.test", troubles=[Trouble(429, 1, paths="/page", retry_after=100, times=1)])
+    world = World(site, jobdir=tmp_path, ROBOTS_PLUS_STORE="redis://store.test")
+    world.store_is_down = lambda: True
+    world.ask(*site.numbered(400)).run(stop_after=5)
+    world.run()
+    assert len(world.got) == 400
+    promises.holds_hold(world)
+
+
+def test_a_host_with_no_delay_needs_no_store_to_wait_out_a_hold():
+    site = Site("a.test", troubles=[Trouble(429, paths="/page", retry_after=100, times=1)])
+    world = World(site, fleet=True, ROBOTS_PLUS_PATIENCE=10).ask(*site.numbered(20))
+    world.store_is_down = lambda: True
+    assert (world.run(stop_after=200).reason, len(world.got)) == ("finished", 20)
+
+
+def test_a_job_that_cannot_store_its_clocks_still_keeps_to_them(monkeypatch, tmp_path):
+    def fail(*args):
+        raise StoreError("out of space")
+
+    for name in ("acquire", "release", "hold"):
+        monkeypatch.setattr(Job, name, fail)
+    site = Site("a.test", 1, troubles=[Trouble(429, paths="/page", retry_after=9, times=1)])
+    world = World(site, jobdir=tmp_path, RETRY_ENABLED=False).ask(*site.numbered(3))
+    world.run()
+    assert set(world.failed) <= {429}
+    promises.all_hold(world)
+
+
+def test_a_delay_outlives_a_process_that_is_killed_during_a_download(tmp_path):
+    site = Site("a.test", delay=100, latency=2)
+    world = World(site, jobdir=tmp_path / "job").ask(site.url("/first"))
+    world.clock.call_later(3, shutil.copytree, tmp_path / "job", tmp_path / "as it was left")
+    world.run()
+    after = World(site, jobdir=tmp_path / "as it was left").ask(site.url("/second"))
+    after.wait(5)
+    after.run()
+    assert site.served[1].start - site.served[0].start >= 100
+
+
+@pytest.mark.parametrize(
+    ("options", "policy"),
+    [
+        ({"limiter": FixedWindow(0.01, 100), "states_limit": True}, {}),
+        ({}, {"a.test/page": {"delay": 100}}),
+    ],
+    ids=["a quota", "the delay of a path"],
+)
+def test_a_limit_outlasts_the_limit_on_origins(options, policy):
+    site = Site("a.test", **options)
+    others = [Site(f"{n}.test", troubles=[Trouble(429, paths="/page", times=1)]) for n in range(6)]
+    world = World(site, *others, ROBOTS_PLUS_MAX_ORIGINS=2, ROBOTS_PLUS_HOSTS=policy)
+    pages = (each.url("/page/1") for each in [*others, site])
+    ask_later(world.ask(site.url("/page/0")), *zip(range(10, 80, 10), pages, strict=True)).run()
+    assert site.page_hits[1].start >= 100
+
+
+class ChangesAgent(Engine):
+    async def _through_slot(self, request):
+        if "/page/2" in request.url:
+            request.headers["User-Agent"] = "slowbot"
+        return await super()._through_slot(request)
+
+
+def test_a_turn_does_not_count_once_the_delay_has_grown():
+    rules = "User-agent: *\nCrawl-delay: 1\n\nUser-agent: slowbot\nCrawl-delay: 30"
+    site = Scripted("a.test", in_turn({"body": rules}))
+    World(site).ask(*site.numbered(3)).run(engine=ChangesAgent)
+    assert site.rests == pytest.approx([1, 30], abs=0.1)
+
+
+def test_a_page_from_before_a_delay_does_not_end_the_turn_of_another():
+    rules = "User-agent: slowbot\nCrawl-delay: 1"
+    site = Scripted("a.test", in_turn({"body": rules}), latency=10)
+    world = World(site).ask(site.url("/page/1"))
+    ask_later(world, (15, site.url("/page/2")), (16, site.url("/page/3"))).run(engine=ChangesAgent)
+    assert site.rests[-1] >= 1
+
+
+class Dawdles(Engine):
+    """Has a later middleware that takes its time over a licence and over a refusal."""
+
+    async def _through_slot(self, request):
+        await self.clock.sleep(5 * request.url.endswith("/rsl"))
+        response = await super()._through_slot(request)
+        await self.clock.sleep(5 * (response.status == 429))
+        return response
+
+
+def test_a_hold_begins_at_the_network_and_stops_a_licence_on_its_way():
+    site = Scripted("a.test", in_turn({"body": "License: http://keeper.test/rsl"}))
+    keeper = Site("keeper.test", troubles=[Trouble(429, paths="/page", retry_after=30, times=1)])
+    world = World(site, keeper, ROBOTS_PLUS_USAGE=["ai-train"]).ask(site.url("/"))
+    ask_later(world, (2, keeper.url("/page"))).run(engine=Dawdles, ROBOTS_PLUS_BACKOFF=False)
+    assert len(world.got) == 2
+    promises.holds_hold(world)
+
+
+def test_after_a_reset_one_request_reads_the_new_count():
+    site = Site("a.test", limiter=FixedWindow(0.03, 100), states_limit=True)
+    world = World(site).ask(*site.numbered(3))
+    ask_later(world, *((10, url) for url in site.numbered(9, "/page/later"))).run()
+    assert (len(world.got), site.refusals) == (12, 0)
