@@ -242,7 +242,7 @@ class Crawl:
     def _idle(self) -> None:
         if self._reporter.losses.are_too_many:
             raise closing_as_error(_INCOMPLETE)
-        if self._scheduler.postponed():
+        if self._scheduler.leaves_work:
             raise CloseSpider("robots_plus_postponed")
         if SINCE_2_20 and self._reporter.never_began():  # as the built-in middleware does
             raise CloseSpider("robotstxt_denied")

@@ -52,14 +52,21 @@ class File:
 class ServerError(Exception):
     """The server answered, but not with a file or the lack of one."""
 
-    def __init__(self, message: str, status: int | None = None, retry_after: float = 0.0) -> None:
+    def __init__(
+        self,
+        message: str,
+        status: int | None = None,
+        retry_after: float = 0.0,
+        *,
+        at_stake: float = 0,
+        waited: float = 0.0,
+    ) -> None:
+        """The last two are for a limit that other hosts share: how many requests hang on it, and
+        the seconds that this one has waited for its turn.
+        """
         super().__init__(message)
-        self.status = status
-        self.retry_after = retry_after
-
-
-class RouteBusy(ServerError):
-    """A gateway or a proxy has refused a request as one too many. It is not about the site."""
+        self.status, self.retry_after = status, retry_after
+        self.at_stake, self.waited = at_stake, waited
 
 
 class Held(ServerError):

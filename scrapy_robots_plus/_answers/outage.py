@@ -3,7 +3,7 @@
 import math
 
 from .._settings.config import Config
-from .files import RouteBusy, ServerError
+from .files import ServerError
 from .refusals import causes, is_timeout, may_pass
 
 MAX_PAUSE = 30.0
@@ -68,7 +68,9 @@ class Outage:
         self.error = without_frames(error)
         self.failures, self._failed_at, self.is_dead_name = self.failures + 1, now, False
         is_slow = is_timeout(error) and self.failures < _MIN_TRIES
-        if asked or is_slow or isinstance(error, RouteBusy):
+        if isinstance(error, ServerError):
+            at_stake, self._excused = max(at_stake, error.at_stake), self._excused + error.waited
+        if asked or is_slow:
             at_stake = math.inf
         left = self.since + self._excused + patience(config, error, at_stake, self._excused) - now
         is_too_long = now + asked > self.since + config.max_hold + config.patience

@@ -13,6 +13,8 @@ MAX_AGE = 30 * 86400
 """How long the last good copy of a file holds, and the longest `Retry-After`."""
 STATUSES = frozenset({403, 408, 420, 429, 430, 500, 502, 503, 504, 509, *range(520, 525), 529})
 """Each can mean "too fast" or "down", or be one page's own."""
+TOO_FAST = frozenset({420, 429, 430, 509, 529})
+"""Those of them that a site which is down does not send."""
 
 _CHALLENGES = frozenset({b"cf-mitigated", b"x-amzn-waf-action"})
 _CACHE_HEADERS = frozenset(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from functools import partial
@@ -17,7 +18,7 @@ from twisted.internet.defer import Deferred
 from w3lib.url import safe_url_string
 
 from .._answers.errors import Drop, RobotsForbidden
-from .._answers.files import File, Held, RouteBusy, ServerError, is_denial, means_try_again
+from .._answers.files import File, Held, ServerError, is_denial, means_try_again
 from .._answers.outage import doubled
 from .._answers.refusals import retry_after
 from .._requests.gateways import is_routes_own, target_url
@@ -184,7 +185,7 @@ class Fetcher:
             raise ProxyError(f"HTTP {status}{through(proxy)} is not the site's answer")
         if hop.is_route_busy:
             why = f"HTTP {status}{through(proxy)}, the route's own refusal"
-            raise RouteBusy(why, status, retry_after(response, now))
+            raise ServerError(why, status, retry_after(response, now), at_stake=math.inf)
         if hop.via_gateway and (
             status in _GATEWAYS_OWN or (is_denial(status) and hop.doubts_gateway)
         ):
@@ -192,8 +193,8 @@ class Fetcher:
         if proxy and is_denial(status) and hop.doubts_proxy:
             raise ProxyError(f"HTTP {status}{through(proxy)} may not be the site's answer")
         if means_try_again(status):
-            wait = retry_after(response, now)
-            raise ServerError(f"HTTP {status}{through(proxy)}", status, wait)
+            why, wait = f"HTTP {status}{through(proxy)}", retry_after(response, now)
+            raise ServerError(why, status, wait, at_stake=hop.at_stake, waited=hop.waited)
         if status == 304:
             if not known:
                 raise ServerError("HTTP 304 to a request that was not conditional", status)

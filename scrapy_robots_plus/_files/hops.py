@@ -33,6 +33,9 @@ class Hop:
     proxy: str | None = None
     via_gateway: bool = False
     is_route_busy: bool = False
+    at_stake: int = 0
+    waited: float = 0.0
+    """The hosts that share a limit with its own, and the seconds until it had its turn there."""
     raw: Response | None = None
     """The server's own answer, before any middleware."""
     meter: Meter = field(default_factory=Meter)

@@ -64,12 +64,14 @@ class Sender:
                 await self._admission.last_check(request, ticket)
                 fetch = partial(self._fetcher.download, client.send)
                 return await self._send(client, fetch, request, origin)
+        hop = request.meta[ROBOTS_FETCH]
+        hop.waited = await self._pacer.group_turn(request, origin)
         async with slot, self._pacer.route_turn(request, origin):
             if (seconds := self._pacer.held_for(origin.host)) > 0:
                 raise Held(f"asks for a wait of {seconds:.0f} s", retry_after=seconds)
             send = partial(self._send_unpaced, client, client.send, url)
             response = await self._fetcher.download(send, request)
-        self._pacer.heed_retry_after(request, origin, response)
+        hop.at_stake = self._pacer.file_answered(request, origin, response)
         return response
 
     async def _send(

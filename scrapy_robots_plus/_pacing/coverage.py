@@ -63,6 +63,9 @@ class Coverage:
         self.suspect, self.score = "", 0
         return True
 
+    def add(self, *hosts: str) -> None:
+        self.members = list(dict.fromkeys([*self.members, *hosts]))
+
     def troubled(self, name: str, kind: str, now: float, seconds: float, *, is_group: bool) -> None:
         """Those that have been refused in one way within so many seconds share the limit."""
         earlier = self.lately.get(kind, {})
@@ -71,7 +74,7 @@ class Coverage:
         if len(lately) < 2:
             return
         if is_group:
-            self.members = list(dict.fromkeys([*self.members, *filter(None, lately)]))
+            self.add(*filter(None, lately))
         elif "" in lately and (back := [part for part in self.left if part in lately]):
             self.left = {part: rate for part, rate in self.left.items() if part not in back}
             self.returned, self.needed = [*self.returned, *back], 4 * self.needed

@@ -14,6 +14,7 @@ from .._answers.files import ServerError
 from .._answers.outage import without_frames
 from .._answers.refusals import (
     STATUSES,
+    TOO_FAST,
     is_broken_connection,
     is_challenge,
     is_from_cache,
@@ -24,7 +25,7 @@ from .._answers.refusals import (
 from .._answers.retries import Retries
 from .._reporting.reporter import Reporter
 from .._requests.gateways import is_routes_own, target_url
-from .._requests.kinds import CONTROL
+from .._requests.kinds import CONTROL, is_own
 from .._requests.origin import Origin, origin_of
 from .answer import Answer
 from .controller import Controller
@@ -159,6 +160,20 @@ class Feedback:
         for limit in attempt.limits:
             limit.ended(request)
 
+    def refused_before_serving(self, place: Place, response: Response | None) -> None:
+        """Dead sites share a CDN's addresses too, so there the status must speak of a limit."""
+        if response and response.status != 403 and not self._candidates.of(place.host):
+            address = response.ip_address if response.status in TOO_FAST else None
+            kind = _kind_of(response.status, retry_after(response, self._clock.wall()))
+            self._scopes.refused_before_serving(place, str(address or ""), kind, self._store.now())
+
+    def guests_at_stake(self, limit: Limit, status: int | None) -> int:
+        """With a status that dead sites send too, they count as two, which outlasts a minute, and
+        only if the limit has let something through.
+        """
+        count = self._scopes.guests.count(limit.key)
+        return count if status in TOO_FAST else min(count, 2 * bool(limit.state.served))
+
     def replayed(self, request: Request, origin: Origin, response: Response) -> None:
         """By Scrapy's HTTP cache. The host has served it once, so it can be a control."""
         self._control_from(request, self._config.clock_of(origin.host), response)
@@ -202,8 +217,9 @@ class Feedback:
 
     def _was_served(self, request: Request, attempt: Attempt, response: Response) -> None:
         host, strikes = attempt.host, attempt.strikes
-        if CONTROL not in request.meta:
+        if not is_own(request):
             self._scheduler.served(attempt.origin.host)
+            self._scopes.guests.served(host)
         url, control = target_url(request), self._control_from(request, host, response)
         own = strikes.by(is_route=False) if strikes else ()
         times = attempt.sent_at, attempt.ended_at
@@ -234,7 +250,7 @@ class Feedback:
         is_routes = bool(response and place.route and is_routes_own(request, response))
         is_users = status in self._config.host_policy(attempt.origin.host).refusals
         is_block = status == 403 and not (hold or is_stated or is_users)
-        kind = f"{BY_ROUTE * is_routes}{status or 0}{'+' * bool(hold)}"
+        kind = BY_ROUTE * is_routes + _kind_of(status, hold)
         refusal = Refusal(place, error, status, kind, is_block, is_routes, is_stated, hold)
         attempt.refusal = refusal
         if not self._config.backs_off(attempt.origin.host, place.part):
@@ -273,12 +289,15 @@ class Feedback:
         if attempt.is_tested:
             limit.tested = place
         attempt.limits = []
+        if not (state.served or is_routes) and limit.key == attempt.host:
+            self.refused_before_serving(place, response)
         if self._retries.may_retry(request, status):
             self._retries.keep_from_cache(request)
 
     def _answer(self, request: Request, attempt: Attempt, limit: Limit, strikes: Strikes) -> Answer:
-        refusal, config, at_stake = attempt.refusal, self._config, self._at_stake(attempt.host)
+        refusal, config = attempt.refusal, self._config
         assert refusal
+        at_stake = max(self._at_stake(attempt.host), self.guests_at_stake(limit, refusal.status))
         # The limit may be newer than some requests in flight.
         others = [x for x in self.attempts.values() if x.host == attempt.host and not x.ended_at]
         since = min(limit.state.since, attempt.sent_at)
@@ -334,6 +353,10 @@ class Feedback:
         if limit.quota.is_used_up:
             self._reporter.quota_used_up(limit.key)
         return allowance
+
+
+def _kind_of(status: int | None, hold: float) -> str:
+    return f"{status or 0}{'+' * bool(hold)}"
 
 
 def _passed(request: Request, attempt: Attempt, limit: Limit, member: str = "") -> Answer:

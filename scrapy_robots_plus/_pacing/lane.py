@@ -183,8 +183,7 @@ class Lane:
         self.response_time += (seconds - self.response_time) * (0.2 if self.response_time else 1)
         if self.holder is request and self.state is State.DOWNLOADING:
             self.schedule.answered_at = self._clock.now()
-            if self._keeps_lease():
-                self._kept, self._lease = self._lease, None
+            self._keep_lease()
             self._release(self.schedule.rests_for())
         else:
             self.advance()
@@ -210,11 +209,11 @@ class Lane:
         while not self.obstacle() and (
             self._closed_for() > 0 or (self.pacing(request) and not limit.has_turn(request))
         ):
+            limit.ended(request)  # a turn that a pause has made void still counts as in flight
             await waits.on(self.wait_in_place(request))
             self.unclaim()
             await waits.on(limit.reserve(request))
             self.withdraw(request)
-        limit.sent(request)
 
     def obstacle(self) -> Obstacle | None:
         """Why what the site has asked for cannot be kept to, within the crawl's limits."""
@@ -281,11 +280,13 @@ class Lane:
         if seconds < math.inf:
             self._timer = self._clock.call_later(seconds, due)
 
-    def _keeps_lease(self) -> bool:
-        is_worth_it = (
-            self._services.scheduler.is_shared and self.schedule.delay() <= _MAX_KEPT_DELAY
-        )
-        return is_worth_it and self._clock.now() < self._tenure_ends
+    def _keep_lease(self) -> None:
+        if not self._services.scheduler.is_shared or self.schedule.delay() > _MAX_KEPT_DELAY:
+            return
+        if self._clock.now() < self._tenure_ends:
+            self._kept, self._lease = self._lease, None
+        elif self._lease:  # a worker with a direct download asks first
+            self._taken_until = self._clock.now() + self.schedule.rests_for() + _MIN_POLL
 
     def _give_back_lease(self) -> None:
         if lease := self._kept:
@@ -343,13 +344,18 @@ class Lane:
             limit.listen(self.advance)
             is_probing = limit.is_sending_control and limit.state.wants_control
             is_behind_control = is_probing and not self._has_control()
-            waits.append(math.inf if is_behind_control else limit.wait(self._head_start(limit)))
+            wait = math.inf if is_behind_control else limit.wait(self._head_start(limit))
+            is_in_line = wait > 0 and not (self._has_control() or self._is_tested(limit))
+            waits.append(max(wait, limit.rest_for(self.advance)) if is_in_line else wait)
         if max(waits) > _MAX_KEPT_DELAY:
             self._give_back_lease()
         return max(waits)
 
+    def _is_tested(self, limit: Limit) -> bool:
+        return bool(limit.tested and self._scopes.lane_of(limit.tested) == self.place)
+
     def _head_start(self, limit: Limit) -> float:
-        if limit.tested and self._scopes.lane_of(limit.tested) == self.place:
+        if self._is_tested(limit):
             return 0.0
         return _MIN_POLL + 1.5 * self._services.config.download_delay  # with Scrapy's jitter
 

@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 from uuid import uuid4
 
@@ -31,6 +32,8 @@ _MAX_RESERVED = 10.0
 _DRAIN_SECONDS = 1.0
 """For the requests that have waited to be given up."""
 POLL_SECONDS = 0.25
+_FRONT = 8
+"""Of the lanes that wait for a turn, so many hear of each change."""
 
 Event = Callable[[Controller], None]
 
@@ -132,10 +135,23 @@ class Limit:
         """It is called once, at the next change. Those that have waited longest come first."""
         self._listeners[listener] = None
 
+    def rest_for(self, listener: Callable[[], object]) -> float:
+        """The least time before a listener looks again by itself. Far back in a long line that is
+        seldom, so that a turn costs the same however many hosts share the limit.
+        """
+        if listener in islice(self._listeners, _FRONT):
+            return 0.0
+        return len(self._listeners) * max(self.gap, POLL_SECONDS)
+
     def notify(self) -> None:
+        """Once enough of them have listened again, the rest would only do the same."""
         listeners, self._listeners = self._listeners, {}
-        for listener in listeners:
+        for listener in list(listeners):
+            del listeners[listener]
             listener()
+            if len(self._listeners) >= _FRONT:
+                break
+        self._listeners.update(listeners)
 
     def tries_again(self) -> bool:
         """For a request that comes after the others were given up. False if that is too soon."""

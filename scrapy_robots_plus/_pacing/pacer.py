@@ -1,5 +1,6 @@
 """Keeping each host's delay, holds and limits, as the server sees them."""
 
+import math
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
@@ -60,7 +61,7 @@ class Pacer:
         """`request_like` makes a request for a URL that takes the route of another."""
         self._services = services
         self._config, self._scheduler = services.config, services.scheduler
-        self._clock = services.waits.clock
+        self._clock, self._store = services.waits.clock, services.store
         self._reporter = reporter
         self._hosts: OrderedDict[str, _Host] = OrderedDict()
         self._holds = Holds(self._clock)
@@ -90,13 +91,14 @@ class Pacer:
         lane = self._lane_of(request, origin)
         if not lane:
             return
+        if self._scopes.guests.key_of(name := lane.place.host):
+            self._scopes.review_guest(name, self._at_stake(name))
         queue = self._scheduler.queue_of(request) if self._scheduler.is_shared else None
         if queue and queue.awaits is Awaits.TURN and queue != lane.name:
             self._scopes.agree(place_of(request, origin, self._config), queue)
-        if CONTROL in request.meta and not all(
-            x.is_wanted(request, x.state, x.control) for x in lane.limits[-1:]
-        ):
-            raise TurnedBack
+        for limit in lane.limits[-1:] if CONTROL in request.meta else ():
+            if not limit.is_wanted(request, limit.state, limit.control):
+                raise TurnedBack if limit.is_sending_control else Drop("Its host has left a group")
         error = self._given_up(request, lane)
         if not error and lane.may_send(request):
             return
@@ -202,18 +204,44 @@ class Pacer:
         if self._hosts and (origin := origin_of(url or target_url(request))):
             self._withdraw(request, self._config.clock_of(origin.host), has_left=True)
 
+    # A robots.txt keeps no delay and no limit of its own host. But it would never get through one
+    # that other hosts keep full.
+
     @asynccontextmanager
     async def route_turn(self, request: Request, origin: Origin) -> AsyncIterator[None]:
-        """For a robots.txt, which would never get through a route that pages keep full."""
         route = place_of(request, origin, self._config).route if self._scopes.has_routes else ""
         if not (limit := self._scopes.limits.get(route)):
             yield
             return
         try:
             await self._lane_at(Place(route)).take_turn(request, limit)
+            limit.sent(request)
             yield
         finally:
             limit.ended(request)
+
+    async def group_turn(self, request: Request, origin: Origin) -> float:
+        """To its host's group, the file is a page. Returns the seconds that it has waited."""
+        if not self._scopes.limits:
+            return 0.0
+        place, began = place_of(request, origin, self._config), self._clock.now()
+        if group := self._scopes.group_of(place):
+            await self._lane_at(Place(place.host)).take_turn(request, group)
+            self._feedback.sent(request, origin, place.host, [group])
+        return self._clock.now() - began
+
+    def file_answered(self, request: Request, origin: Origin, response: Response) -> int:
+        """Returns how many hosts wait with this one for a limit that has refused it."""
+        self.heed_retry_after(request, origin, response)
+        if request in self._feedback.attempts:
+            self._feedback.answered(request, response)
+        if response.status not in STATUSES or not self._config.backs_off(origin.host, ""):
+            return 0
+        place = place_of(request, origin, self._config)
+        if not (place.host in self._scopes or is_routes_own(request, response)):
+            self._feedback.refused_before_serving(place, response)
+        group = self._scopes.group_of(place)
+        return self._feedback.guests_at_stake(group, response.status) if group else 0
 
     # Holds and rates, of this crawl and of others.
 
@@ -236,7 +264,7 @@ class Pacer:
 
     async def take_updates(self, *, is_first: bool = False) -> None:
         """Learn the holds and rates of other crawls."""
-        self._adopt(await self._services.store.updates(), is_first=is_first)
+        self._adopt(await self._store.updates(), is_first=is_first)
 
     def flush(self) -> None:
         self._sharing.flush()
@@ -298,7 +326,7 @@ class Pacer:
             return None
         url, why = target_url(request), f"{lane.name} {obstacle.cause}"
         error: Drop = RobotsForbidden(url, Decision(False, rule=why), "delay")
-        if (outage := self._services.store.outage) and obstacle.setting == "ROBOTS_PLUS_PATIENCE":
+        if (outage := self._store.outage) and obstacle.setting == "ROBOTS_PLUS_PATIENCE":
             error = RobotsUnreachable(f"{printable(why)}, so {printable(url)} was not requested")
             error.__cause__ = outage.error
         error.obstacle = obstacle
@@ -307,10 +335,11 @@ class Pacer:
     def _heed(self, attempt: Attempt) -> None:
         """A bare `Retry-After` covers the whole host. Beside a quota, it is that quota's."""
         if (refusal := attempt.refusal) and refusal.hold:
-            key = refusal.place.route if refusal.is_routes else attempt.host
-            if refusal.is_routes or refusal.is_stated:
-                site = self._scopes.of_quota(refusal.place).key
-                key = self._scopes.named(key).key if refusal.is_routes else site
+            key = attempt.host
+            if refusal.is_routes:
+                key = refusal.place.route
+            elif refusal.is_stated:
+                key = self._scopes.of_quota(refusal.place).key
             if self._config.paces(attempt.origin.host):
                 self._hold(key, refusal.hold)
             attempt.refusal = refusal._replace(hold=0.0)
@@ -347,9 +376,11 @@ class Pacer:
 
     def _new_limit(self, key: str) -> Limit:
         state, controls = self._feedback.past_of(key)
+        if left_at := self._scopes.guests.left_at(key):  # what was refused then was not its own
+            state.closures = [[-math.inf, left_at]]
         state.search.guess(self._sharing.rates.get(key, 0.0))
         delay = self._config.own_limits.get(key, 0.0)
-        limit = Limit(key, self._services.store, self._clock, state, delay)
+        limit = Limit(key, self._store, self._clock, state, delay)
         limit.controls, limit.on_change = controls, self._limit_changed
         return limit
 

@@ -24,10 +24,9 @@ def patience_of(
         may_serve = limit.state.has_answered or is_awaited  # a 403 comes sooner than a page
         return min(config.patience, _BLOCK_PATIENCE if may_serve else config.patience_for_one)
     state = limit.state
-    if state.spares_healthy_pages(
-        state.kind
-    ):  # what has failed while the host was open is not at stake
-        broken = max(state.blame(state.kind).doubtful - state.newly_refused, 0)
+    # A few pages that have failed among many good ones are not at stake.
+    broken = state.blame(state.kind).doubtful - state.newly_refused
+    if state.spares_healthy_pages(state.kind) and 0 < broken < state.served / 2:
         at_stake = max(at_stake - broken, min(at_stake, state.newly_refused))
     # One request may be the next link of a chain, if there has been a page before it.
     worth = math.inf if limit.control else at_stake + bool(state.served)

@@ -134,6 +134,11 @@ class RateSearch:
         """Start from a rate that nothing has shown yet, such as that of an earlier run."""
         self.rate = rate
 
+    def suspect(self, name: str) -> None:
+        """Several hosts have been refused in this way at once, which is like a run of refusals."""
+        self.guess()
+        self.noise.kind(name).support = LIKELY
+
     def inherit(self, burst: float, pause: float) -> None:
         """From the limit of a host that turns out to share this one."""
         self.first.pages, self.longest_pause = (

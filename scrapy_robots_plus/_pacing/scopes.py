@@ -20,12 +20,13 @@ from functools import cache, partial
 from .._eviction import make_room
 from .._settings.config import Config
 from .controller import Controller
+from .guests import TOGETHER_SECONDS, Guests
 from .limit import Limit
 from .places import Place
 
 _MAX_PARTS = 3
 """The quotas of any further parts count as their host's."""
-_TOGETHER_SECONDS, _TOGETHER_GAPS = 3.0, 10
+_TOGETHER_GAPS = 10
 _GROUPS = ("*.", "hosts at ", "sites via ")
 
 
@@ -43,10 +44,11 @@ class Scopes:
         self._groups: dict[str, str] = {}
         """The key of each host's group."""
         self._members: dict[str, list[str]] = {}
+        self.guests = Guests(config.max_origins)
         self.has_routes = False
 
     def __contains__(self, host: str) -> bool:
-        return host in self._parts or host in self.limits or host in self._groups
+        return host in self._parts or host in self.limits or bool(self._group_key(host))
 
     def lane_of(self, place: Place) -> Place:
         """Without what makes no difference, so that a host has as few lanes as it can."""
@@ -92,7 +94,7 @@ class Scopes:
 
     def beside(self, host: str) -> Iterator[Limit]:
         """The limits of a host, its parts and its group."""
-        keys = host, self._groups.get(host, ""), *(host + x for x in self._parts.get(host, ()))
+        keys = host, self._group_key(host), *(host + x for x in self._parts.get(host, ()))
         return (self.limits[key] for key in keys if key in self.limits)
 
     def troubled(self, limit: Limit, place: Place, address: str) -> None:
@@ -102,12 +104,38 @@ class Scopes:
         name, own = "", limit.key
         if "/" in limit.key:
             name, own = limit.key.removeprefix(place.host), place.host
-        seconds = max(_TOGETHER_SECONDS, _TOGETHER_GAPS * limit.gap)
+        seconds = max(TOGETHER_SECONDS, _TOGETHER_GAPS * limit.gap)
         tell = partial(_troubled, kind=limit.state.kind, now=limit.now(), seconds=seconds)
         self.named(own).tell(partial(tell, name=name, is_group=limit.key in self._members))
         for key in self._wider(place, address) if limit.key == place.host else ():
             if place.host not in self._groups:
                 self.named(key).tell(partial(tell, name=place.host, is_group=True))
+
+    def refused_before_serving(self, place: Place, address: str, kind: str, now: float) -> None:
+        if self._config.is_named(place.host) or place.host in self._groups:
+            return
+        if hosts := self.guests.refused(place.host, self._wider(place, address), kind, now):
+            group = self.named(self.guests.key_of(place.host))
+            if not group.state.search.is_limited:
+                group.tell(lambda state: state.search.suspect(kind))
+            self._take_over(group, hosts)
+
+    def review_guest(self, host: str, waiting: int) -> None:
+        """One with many pages becomes a member once the limit is shown. It leaves if the refusals
+        look like an outage or like broken pages, since its own may last longer or be none.
+        """
+        group = self.named(self.guests.key_of(host))
+        state = group.state
+        is_shared = state.search.is_confirmed
+        is_in_doubt = state.is_down or not state.is_pacing or state.blame(state.kind)
+        if (is_shared or is_in_doubt) and self.guests.is_large(host, waiting):
+            if is_shared and host not in state.coverage.members:
+                group.tell(lambda state: state.coverage.add(host), is_urgent=False)
+            self.guests.leave(host, group.now())
+            self._changed([], [host])
+
+    def group_of(self, place: Place) -> Limit | None:
+        return self.limits.get(self._group_of(place))
 
     def may_join_group(self, limit: Limit, kind: str) -> bool:
         """Whether other hosts of a host's domain, address or gateway are refused in this way."""
@@ -115,7 +143,7 @@ class Scopes:
             return False
         keys = self._wider(limit.refused.place, limit.refused.address)
         for wider in filter(None, map(self.limits.get, keys)):
-            coverage, since = wider.state.coverage, limit.now() - 2 * _TOGETHER_SECONDS
+            coverage, since = wider.state.coverage, limit.now() - 2 * TOGETHER_SECONDS
             lately = {host for host, at in coverage.lately.get(kind, {}).items() if at > since}
             if lately - {limit.key} or (coverage.members and wider.state.kind == kind):
                 return True
@@ -163,12 +191,14 @@ class Scopes:
             yield f"hosts at {address}"
 
     def _join(self, key: str, hosts: list[str]) -> None:
-        hosts = [host for host in hosts if host not in self._groups]
         self._groups.update(dict.fromkeys(hosts, key))
         self._members.setdefault(key, []).extend(hosts)
+        self._take_over(self.limits[key], hosts)
+
+    def _take_over(self, group: Limit, hosts: list[str]) -> None:
         ended = [self.limits[host] for host in hosts if host in self.limits]
         self._end(ended, hosts)
-        group, past = self.limits[key], [limit.state.search for limit in ended]
+        past = [limit.state.search for limit in ended]
         burst = sum(search.first.pages for search in past)
         pause = max((search.longest_pause for search in past), default=0.0)
         take_over = partial(Controller.take_over, now=group.now(), burst=burst, pause=pause)
@@ -194,8 +224,11 @@ class Scopes:
             return place.host + place.part
         return self._group_of(place) or place.host
 
+    def _group_key(self, host: str) -> str:
+        return self._groups.get(host) or self.guests.key_of(host)
+
     def _group_of(self, place: Place) -> str:
-        group = self._groups.get(place.host, "")
+        group = self._group_key(place.host)
         return "" if group.startswith("sites ") and group != f"sites {place.route}" else group
 
 

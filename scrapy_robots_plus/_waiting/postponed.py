@@ -46,7 +46,6 @@ class Postponed:
         self, queue: str, host: str, size: int, cause: str, seconds: float, due: Callable[[], None]
     ) -> None:
         """`due` is called after `seconds`, if the crawl is still running then."""
-        self.remove(queue, size)
         timer = self._clock.call_later(seconds, due)
         self.queues[queue] = Postponement(cause, self._clock.wall() + seconds, timer)
         self.total += size

@@ -85,7 +85,6 @@ class Queues:
             if position:
                 heap.sort()  # a sorted list is a heap too
                 entry = heap.pop(int(position * len(heap)))
-                heapq.heapify(heap)
             else:
                 entry = heapq.heappop(heap)
             if not heap:
@@ -112,11 +111,10 @@ class Queues:
         return None
 
     def _count_stored(self, queue: Queue, change: int) -> None:
-        if change:
-            self._stored[queue] += change
-            if not self._stored[queue]:
-                del self._stored[queue]
-            self._count(queue, change)
+        self._stored[queue] += change
+        if not self._stored[queue]:
+            del self._stored[queue]
+        self._count(queue, change)
 
     def _count(self, queue: Queue, change: int) -> None:
         self.total += change

@@ -268,6 +268,11 @@ class WaitingScheduler:
                 left.append(HostWait(*about, f"its queue cannot be read ({error})", 0))
         return left
 
+    @property
+    def leaves_work(self) -> bool:
+        """Queues that cannot be read may hold some, even if their names are not known."""
+        return bool(self.postponed() or self._queues.read_error)
+
     def start(self) -> None:
         self._adopt()
 

@@ -52,7 +52,7 @@ def test_a_quota_that_is_used_up_stops_only_its_part(nginx, start_crawl):
 
 class OnSubdomains(Probe):
     async def start(self):
-        for number in range(6):
+        for number in range(60):
             dnscache[f"s{number}.shops.test"] = "127.0.0.1"
         async for request in super().start():
             yield request
@@ -64,3 +64,9 @@ def test_subdomains_behind_one_limiter_lose_no_page(nginx, crawl):
     result = crawl(urls, OnSubdomains, **EIGHT)
     assert len(set(result.got)) == 120
     assert {line.status for line in server.pages} == {200, 503}
+
+
+def test_one_page_on_each_of_many_subdomains_comes_through(nginx, crawl):
+    server = nginx("limit_req zone=rate burst=10 nodelay;")
+    result = crawl([server.url(f"/page/{n}", f"s{n}.shops.test") for n in range(60)], OnSubdomains)
+    assert len(set(result.got)) == 60

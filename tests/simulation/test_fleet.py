@@ -72,3 +72,17 @@ def test_a_store_that_comes_back_is_trusted_after_a_lease_and_a_delay():
     world.store_is_down = lambda: 8 < world.clock.now() < 12
     world.run()
     assert site.served[1].start == pytest.approx(12 + 5 + 10 + 0.5, abs=0.6)
+
+
+@pytest.mark.parametrize("latency", [0.02, 0.05, 0.3])
+def test_a_direct_download_gets_a_turn_from_the_worker_that_keeps_the_lease(latency):
+    site = Site("shop.test", delay=1, latency=latency)
+    world = World(site, fleet=True).ask(*site.numbered(100))
+
+    def download():
+        idle = min(world.runs, key=lambda run: run._slots[site.host].last_seen)
+        idle._spawn(idle._direct(Request(site.url("/media"))))
+
+    world.clock.call_later(7, download)
+    world.run(workers=2)
+    assert next(hit.start for hit in site.hits if hit.path == "/media") < 7 + 25

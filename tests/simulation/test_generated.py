@@ -110,6 +110,7 @@ def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
     [
         pytest.param(80, 2000, 1.5, id="an outage comes while a proxy's width is tried"),
         pytest.param(59, 500, 2, id="a site wants a control while its proxy wants a page"),
+        pytest.param(530, 60, 20, id="a control's host leaves its group"),
         pytest.param(142, 2000, 1.5, id="a trial follows a dear refusal"),
         pytest.param(45, 2000, 2, id="a limit and chance have one status"),
         pytest.param(118, 600, 2, id="a part is limited, and its host refuses by chance"),

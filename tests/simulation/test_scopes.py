@@ -2,10 +2,12 @@
 
 import re
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, count, pairwise
 
 import pytest
 from scrapy import Request
+
+from scrapy_robots_plus._pacing.lane import Lane
 
 from ..support.limiters import FixedWindow, InFlight, TokenBucket
 from . import promises
@@ -68,7 +70,7 @@ def test_hosts_behind_one_limiter_share_a_limit_and_take_turns(name, address, ke
     sites = [Site(name.format(n), limiter=limiter, address=address) for n in range(8)]
     world = World(*sites, CONCURRENT_REQUESTS=16).ask(*in_turn(*(s.numbered(25) for s in sites)))
     assert world.run().closed_at < 28
-    assert (len(world.got), sum(site.refusals for site in sites) < 100) == (200, True)
+    assert (len(world.got), sum(site.refusals for site in sites) < 70) == (200, True)
     assert min(site.served[-1].end for site in sites) > 15
     assert f"Rates found: {key} (" in summary(world)
 
@@ -200,3 +202,44 @@ def test_a_rate_from_an_earlier_run_is_soon_tested(tmp_path):
     world.run(stop_after=60)
     site.limiter, began = None, world.clock.now()
     assert world.run().closed_at - began < 90
+
+
+def platform(hosts, **options):
+    return [Site(f"s{number}.shops.test", **options) for number in range(hosts)]
+
+
+@pytest.mark.parametrize("limits_files", [False, True])
+@pytest.mark.parametrize(("hosts", "pages", "rate"), [(100, 1, 2), (25, 4, 2), (100, 1, 20)])
+def test_many_small_hosts_behind_one_limiter_lose_no_page(hosts, pages, rate, limits_files):
+    limiter = TokenBucket(rate, burst=5)
+    files = Trouble(503, paths="/robots.txt", only=lambda _: not limiter.allows(world.clock.now()))
+    sites = platform(hosts, limiter=limiter, refusal=Trouble(503), troubles=[files] * limits_files)
+    world = World(*sites).ask(*(url for site in sites for url in site.numbered(pages)))
+    assert world.run().closed_at < 1.2 * (100 + hosts * limits_files) / rate + 2
+    assert len(world.got) == 100
+    assert sum(hit.answer != 200 for site in sites for hit in site.hits) < 200
+
+
+def test_a_turn_does_not_wake_every_host_that_shares_the_limit(monkeypatch):
+    calls, advance = count(), Lane.advance
+    monkeypatch.setattr(Lane, "advance", lambda lane: (next(calls), advance(lane)))
+    sites = platform(300, limiter=TokenBucket(8, burst=5))
+    world = World(*sites).ask(*(site.url("/") for site in sites))
+    world.run()
+    assert len(world.got) == 300
+    assert next(calls) < 300 * 300
+
+
+@pytest.mark.parametrize("paths", ["/", "/page"])
+def test_small_hosts_that_are_all_down_are_not_waited_for_as_one(paths):
+    sites = platform(20, troubles=[Trouble(503, paths=paths)])
+    assert World(*sites).ask(*(site.url("/page/1") for site in sites)).run().closed_at < 35
+
+
+def test_large_neighbours_that_start_in_an_outage_each_wait_out_their_own():
+    sites = platform(3)
+    for site, seconds in zip(sites, (20, 60, 100), strict=True):
+        site.troubles = [Trouble(503, seconds=seconds, paths="/page")]
+    world = World(*sites).ask(*in_turn(*(site.numbered(100) for site in sites)))
+    world.run()
+    assert len(world.got) == 300

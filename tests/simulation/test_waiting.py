@@ -106,3 +106,11 @@ def test_the_30_days_start_again_after_requests_were_given_up(tmp_path):
         world.ask(site.url(f"/{number}")).run()
         world.wait(rest)
     assert (world.failed, world.stored) == ({"unreachable": 2}, [site.url("/2")])
+
+
+def test_a_run_that_can_never_read_its_queues_does_not_pass_for_finished(tmp_path):
+    site = Site("shop.test", delay=10)
+    world = World(site, jobdir=tmp_path, ROBOTS_PLUS_PATIENCE=30).ask(*site.numbered(20))
+    world.run(stop_after=5)
+    world.disk_is_full = lambda: True
+    assert world.run().reason == "robots_plus_postponed"
