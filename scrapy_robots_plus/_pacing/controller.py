@@ -174,6 +174,10 @@ class Controller:
         is_closing = self.search.noise.kind(kind).closure > _BRIEF_CLOSURE
         return not (self.blame(kind).has_recovered or is_closing)
 
+    def refuses_healthy_pages(self, kind: str) -> bool:
+        """In this way, and more often than chance would."""
+        return self.blame(kind).share(self.served) > MAX_NOISE
+
     def is_pages_own(self, kind: str, refused_at: float, *, is_route: bool) -> bool:
         """With no control, a page that has failed among good ones must not pass for the host.
 

@@ -289,8 +289,10 @@ class Feedback:
         if attempt.is_tested:
             limit.tested = place
         attempt.limits = []
-        if not (state.served or is_routes) and limit.key == attempt.host:
+        if limit.key == attempt.host and not state.served:
             self.refused_before_serving(place, response)
+        elif limit.key == attempt.host and limit.refused and state.refuses_healthy_pages(kind):
+            self._scopes.refused_often(place, limit.refused.address, kind)
         if self._retries.may_retry(request, status):
             self._retries.keep_from_cache(request)
 

@@ -8,6 +8,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from .._answers.refusals import TOO_FAST
 from .._eviction import make_room
 
 TOGETHER_SECONDS = 3.0
@@ -19,6 +20,7 @@ _MAX_PAGES = 6
 class _Guest:
     key: str
     """Of its limit. Empty once it has left."""
+    kind: str
     served: int = 0
     left_at: float = 0.0
 
@@ -49,7 +51,7 @@ class Guests:
             if other != host and now - at <= TOGETHER_SECONDS:
                 hosts = [each for each in (other, host) if each not in self._guests]
                 make_room(self._guests, self._max_hosts, lambda *_: False)
-                self._guests.update((each, _Guest(key)) for each in hosts)
+                self._guests.update((each, _Guest(key, kind)) for each in hosts)
                 self._counts[key] += len(hosts)
                 return hosts
         return []
@@ -57,6 +59,9 @@ class Guests:
     def served(self, host: str) -> None:
         if host in self._guests:
             self._guests[host].served += 1
+
+    def is_told_to_slow_down(self, host: str) -> bool:
+        return int(self._guests[host].kind.rstrip("+")) in TOO_FAST
 
     def is_large(self, host: str, waiting: int) -> bool:
         return self._guests[host].served + waiting > _MAX_PAGES

@@ -140,11 +140,11 @@ class RateSearch:
         self.noise.kind(name).support = LIKELY
 
     def inherit(self, burst: float, pause: float) -> None:
-        """From the limit of a host that turns out to share this one."""
-        self.first.pages, self.longest_pause = (
-            self.first.pages + burst,
-            max(self.longest_pause, pause, 1),
-        )
+        """From the limit of a host that turns out to share this one, and has had a part of it."""
+        self.first.pages += burst
+        self.longest_pause = max(self.longest_pause, pause, 1)
+        if burst:
+            self.ceiling = math.inf
 
     def take_in(self, other: "RateSearch") -> None:
         """Another worker joins, whose requests had not been counted."""

@@ -120,13 +120,23 @@ class Scopes:
                 group.tell(lambda state: state.search.suspect(kind))
             self._take_over(group, hosts)
 
+    def refused_often(self, place: Place, address: str, kind: str) -> None:
+        """A host that is outside its group can use up all that the limit allows, and so keep the
+        group shut for ever.
+        """
+        for group in filter(None, map(self.limits.get, self._wider(place, address))):
+            state = group.state
+            is_starved = state.is_closed or state.search.is_confirmed
+            if is_starved and state.kind == kind and place.host not in self._groups:
+                group.tell(lambda state: state.coverage.add(place.host))
+
     def review_guest(self, host: str, waiting: int) -> None:
         """One with many pages becomes a member once the limit is shown. It leaves if the refusals
         look like an outage or like broken pages, since its own may last longer or be none.
         """
         group = self.named(self.guests.key_of(host))
         state = group.state
-        is_shared = state.search.is_confirmed
+        is_shared = state.search.is_confirmed or self.guests.is_told_to_slow_down(host)
         is_in_doubt = state.is_down or not state.is_pacing or state.blame(state.kind)
         if (is_shared or is_in_doubt) and self.guests.is_large(host, waiting):
             if is_shared and host not in state.coverage.members:

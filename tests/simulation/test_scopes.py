@@ -9,6 +9,7 @@ from scrapy import Request
 
 from scrapy_robots_plus._pacing.lane import Lane
 
+from ..support.crawls import STARTPROJECT
 from ..support.limiters import FixedWindow, InFlight, TokenBucket
 from . import promises
 from .sites import Site, Trouble
@@ -243,3 +244,11 @@ def test_large_neighbours_that_start_in_an_outage_each_wait_out_their_own():
     world = World(*sites).ask(*in_turn(*(site.numbered(100) for site in sites)))
     world.run()
     assert len(world.got) == 300
+
+
+def test_a_host_outside_the_group_does_not_keep_it_shut():
+    limiter, refusal = FixedWindow(0.3), Trouble(503, retry_after=1)
+    sites = platform(7, limiter=limiter, refusal=refusal, latency=0.03)
+    world = World(*sites, CONCURRENT_REQUESTS=16, **STARTPROJECT)
+    world.ask(*in_turn(*(site.numbered(250) for site in sites))).run(stop_after=900)
+    assert min(len(site.served) for site in sites) > 15
