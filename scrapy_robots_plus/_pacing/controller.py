@@ -49,7 +49,7 @@ _MAX_REST = 10.0
 """Seconds. A limit that needs longer for one request is seen as a closure."""
 _BRIEF_CLOSURE = 2.0
 """Seconds. With no control, a few broken pages in a row can pass for such a one."""
-_SLOW_PROBE_SECONDS = 5.0
+_SLOW_PROBE_SECONDS, _SLOW_IN_GROUP = 5.0, 1.5
 """A page that takes longer may hang, and does not keep the others waiting."""
 
 
@@ -68,6 +68,7 @@ class Controller:
     blames: dict[str, Blame] = field(default_factory=dict)
     """For each kind of refusal."""
     coverage: Coverage = field(default_factory=Coverage)
+    is_group: bool = False
     phase: Phase = Phase.OPEN
     next_at: float = -math.inf
     """When the next request may start."""
@@ -197,14 +198,18 @@ class Controller:
         return max(self._wait_for_host(now, in_flight), self.free_at - now)
 
     def _wait_for_host(self, now: float, in_flight: int) -> float:
-        if self.phase is Phase.OPEN:
-            return self.next_at - now if in_flight < self.search.max_in_flight else math.inf
-        if in_flight and self.is_closed and self.probed_at >= self.paused_until:
+        is_open = self.phase is Phase.OPEN
+        # A probe goes alone, or an earlier request could take its place at the host.
+        if in_flight < (self.search.max_in_flight if is_open else 1):
+            return self.next_at - now
+        if self.is_group:  # one host's slow page must not stop the others
+            slow = max(_SLOW_IN_GROUP, 3 * self.search.whole.response_time)
+        elif is_open or (self.is_closed and self.probed_at >= self.paused_until):
             return math.inf
-        if in_flight:  # or an earlier request could take the probe's place at the host
-            patient = max(self.probed_at, self.paused_at) + _SLOW_PROBE_SECONDS
-            return max(patient, self.next_at) - now
-        return self.next_at - now
+        else:
+            slow = _SLOW_PROBE_SECONDS
+        last = self.next_at if is_open else max(self.probed_at, self.paused_at)
+        return max(last + slow, self.next_at) - now
 
     # What happens to it.
 
@@ -234,7 +239,7 @@ class Controller:
         """From the limits of hosts that join it. Until now they went at a speed of their own, so
         what was refused says nothing of the pages or of this rate.
         """
-        self.closures = [[-math.inf, now]]
+        self.closures, self.is_group = [[-math.inf, now]], True
         self.search.inherit(burst, pause)
         if not (self.is_closed or self.search.is_confirmed):
             self.phase, self.reopened_at = Phase.OPEN, now

@@ -17,7 +17,6 @@ from .._answers.refusals import (
     TOO_FAST,
     is_broken_connection,
     is_challenge,
-    is_from_cache,
     is_timeout,
     may_pass,
     retry_after,
@@ -29,7 +28,7 @@ from .._requests.kinds import CONTROL, is_own
 from .._requests.origin import Origin, origin_of
 from .answer import Answer
 from .controller import Controller
-from .controls import Candidates, Control, KnownControls, control_from
+from .controls import Candidates, Control, KnownControls, control_from, says_nothing
 from .lane import PacingServices
 from .limit import Limit, Refused
 from .patience import max_pause_of, patience_of
@@ -116,6 +115,8 @@ class Feedback:
         """As it came from the network."""
         attempt = self.attempts[request]
         attempt.ended_at = self._store.now()
+        if CONTROL in request.meta and says_nothing(request, result):
+            return attempt
         if not isinstance(result, Response):
             is_failure = is_broken_connection(result) or is_timeout(result)
             if isinstance(result, Exception) and is_failure and may_pass(result):
@@ -126,7 +127,7 @@ class Feedback:
             self._reporter.blocked(attempt.origin.host, "a challenge", CONTROL not in request.meta)
         elif error := self._error_in(request, attempt, result):
             self._refused(request, attempt, error, result, allowance)
-        elif not (CONTROL in request.meta and is_from_cache(result)):  # which says nothing
+        else:
             attempt.response = result
         return attempt
 

@@ -11,7 +11,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from .._answers.errors import Drop, Obstacle, RobotsForbidden, RobotsUnreachable, TurnedBack
-from .._answers.refusals import STATUSES, is_challenge, retry_after
+from .._answers.refusals import STATUSES, retry_after
 from .._answers.retries import Retries
 from .._eviction import make_room
 from .._reporting.reporter import Reporter
@@ -164,7 +164,7 @@ class Pacer:
         attempt = self._feedback.answered(request, result)
         if attempt.refusal:
             self._heed(attempt)
-        elif isinstance(result, Response) and result.status in STATUSES and is_challenge(result):
+        elif isinstance(result, Response) and not attempt.response:
             self.heed_retry_after(request, attempt.origin, result)
         if attempt.refusal and attempt.goes_again is None and not attempt.refusal.is_routes:
             limit = self._scopes.of_site(attempt.refusal.place)
@@ -246,7 +246,7 @@ class Pacer:
     # Holds and rates, of this crawl and of others.
 
     def heed_retry_after(self, request: Request, origin: Origin, response: Response) -> None:
-        """For a file or a challenge, whose refusal teaches nothing else."""
+        """For a file, a challenge or a control, whose refusal teaches nothing else."""
         is_sites = response.status in STATUSES and not is_routes_own(request, response)
         if is_sites and self._config.paces(origin.host):
             self._hold(

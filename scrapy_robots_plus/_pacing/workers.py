@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 _GONE_SECONDS = 60.0
-"""A worker that has said nothing for this long has no requests in flight."""
+_SILENT_SECONDS = 5.0
+"""A worker with requests in flight says so every second, unless it has been killed."""
 
 
 @dataclass
@@ -23,7 +24,8 @@ class Workers:
         }
 
     def in_flight_beside(self, worker: str, now: float) -> int:
-        return int(sum(said[0] for name, said in self.present(now).items() if name != worker))
+        others = (said for name, said in self.said.items() if name != worker)
+        return int(sum(count for count, at in others if abs(now - at) < _SILENT_SECONDS))
 
     def attend(self, worker: str, in_flight: int, now: float) -> None:
         self.said = {**self.present(now), worker: [in_flight, now]}

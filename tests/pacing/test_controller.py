@@ -2,11 +2,12 @@
 
 import math
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from scrapy_robots_plus._pacing.answer import Answer
-from scrapy_robots_plus._pacing.controller import Controller
+from scrapy_robots_plus._pacing.controller import Controller, Phase
 
 KINDS = ["429", "429+", "500", "403"]
 RUNS = st.tuples(
@@ -44,3 +45,18 @@ def test_a_turn_always_comes_and_the_state_survives_the_store(runs, has_control)
         assert state.wait(answer.at, 0) < 601
         assert state.search.rate == 0 or 1 / 200 < state.search.rate < math.inf
     assert Controller.loads(state.dumps()) == state
+
+
+@pytest.mark.parametrize("phase", [Phase.OPEN, Phase.CLOSED])
+@pytest.mark.parametrize(("is_group", "seconds"), [(False, math.inf), (True, 1.5)])
+def test_a_slow_download_holds_up_its_host_and_not_its_group(phase, is_group, seconds):
+    state = Controller(phase=phase, is_group=is_group)
+    state.search.width = 1
+    state.take_turn(100, 0)
+    assert state.wait(100, in_flight=1) == seconds
+
+
+def test_the_requests_of_a_worker_that_has_gone_silent_are_not_in_flight():
+    workers = Controller().workers
+    workers.attend("killed", 3, now=100)
+    assert [workers.in_flight_beside("us", now) for now in (102, 106)] == [3, 0]

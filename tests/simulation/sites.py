@@ -57,6 +57,7 @@ class Site:
     """A function that gives the factor of each response time."""
     address: str | None = None
     rules: str = "Disallow: /private"
+    answer_to_queries: object = None
     cache: dict | None = None
     """The headers of a cache that keeps each served page, before the limiter and the troubles."""
     hits: list = field(default_factory=list)
@@ -93,7 +94,9 @@ class Site:
         self.hits.append(hit)
         limiter = None
         trouble = self._trouble(path, now, is_behind_limiter=False)
-        if is_cached:
+        if mark and self.answer_to_queries:
+            trouble = Trouble(self.answer_to_queries)
+        elif is_cached:
             trouble, headers = None, self.cache
         elif not trouble and path == "/robots.txt":
             body = f"User-agent: *\n{self.rules}\nCrawl-delay: {self.delay}"

@@ -240,8 +240,28 @@ def test_a_cache_that_serves_the_control_hides_nothing(headers, parts):
     assert len(world.got) == 100
 
 
-def test_a_cache_does_not_make_broken_pages_pass_for_an_outage():
-    site = Site("shop.test", cache={"Age": "3"}, troubles=[Trouble(500, paths="/old")])
+@pytest.mark.parametrize("answer", [403, 500, 502, REFUSED])
+@pytest.mark.parametrize("broken", [403, 500])
+def test_a_refusal_of_the_controls_own_query_is_not_the_hosts(answer, broken):
+    site = Site("shop.test", troubles=[Trouble(broken, paths="/old")], answer_to_queries=answer)
+    world = World(site).ask(*site.numbered(20), *site.numbered(50, "/old"))
+    assert world.run().closed_at < 8
+    assert world.failed == {broken: 50}
+    assert sum(hit.is_marked for hit in site.hits) <= 1
+
+
+@pytest.mark.parametrize("answer", [301, 404])
+def test_an_edge_that_answers_the_controls_query_itself_hides_no_outage(answer):
+    outage = Trouble(502, start=0.3, seconds=60)
+    site = Site("shop.test", troubles=[outage], answer_to_queries=answer, cache={"Age": "3"})
+    world = World(site).ask(*site.numbered(100))
+    world.run()
+    assert len(world.got) == 100
+
+
+@pytest.mark.parametrize("rules", ["", "Disallow: /*?"])
+def test_a_cache_does_not_make_broken_pages_pass_for_an_outage(rules):
+    site = Site("shop.test", cache={"Age": "3"}, troubles=[Trouble(500, paths="/old")], rules=rules)
     world = World(site).ask(*site.numbered(50), *site.numbered(50, "/old"))
     assert world.run().closed_at < 8
     assert world.failed == {500: 50}
