@@ -7,9 +7,9 @@ from typing import NamedTuple
 from scrapy import Request
 from scrapy.http import Response
 
-from .._answers.refusals import STATUSES, is_from_cache
+from .._answers.refusals import is_from_cache
 from .._eviction import make_room
-from .._requests.gateways import TARGET, is_routes_own, target_url, unquoted
+from .._requests.gateways import TARGET, target_url, unquoted
 from .._robotstxt.paths import path_and_query
 
 _MAY_HAVE_EFFECT = re.compile(
@@ -21,10 +21,6 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LARGE = 1_000_000
 _MAX_PARTS, _EACH_PART = 32, 3
 _REMEMBERED_URLS = 2000
-MARKED = "_robots_plus_marked"
-"""In the meta of a control with our parameter: the refusal that counts, with 0 for no answer."""
-CACHE_WILL_DO = "_robots_plus_cache_will_do"
-"""The same for one that cannot get past a cache, where an outage is unlikely."""
 
 
 class Control(NamedTuple):
@@ -50,11 +46,6 @@ class Control(NamedTuple):
         return not (self.has_query or "@" in self.url or self.via)
 
     @property
-    def may_be_marked(self) -> bool:
-        """With a parameter of ours. A query may be signed, and a gateway's URL is the spider's."""
-        return not (self.has_query or self.via)
-
-    @property
     def is_safe(self) -> bool:
         return not _MAY_HAVE_EFFECT.search(_CAMEL_HUMP.sub("-", path_and_query(self.url)))
 
@@ -66,9 +57,6 @@ class KnownControls:
     """
 
     def __init__(self) -> None:
-        self.has_met_cache = False
-        self.takes_mark: bool | None = None
-        """Whether the site serves a control with our parameter. None until that is known."""
         self._by_part: dict[str, list[Control]] = {}
         self._dropped: set[str] = set()
 
@@ -129,16 +117,6 @@ class Candidates:
 
     def is_repeated(self, url: str) -> bool:
         return self._is_repeated.get(url, False)
-
-
-def says_nothing(control: Request, result: Response | BaseException) -> bool:
-    """Whether a control's answer may be a cache's, or an answer to our parameter alone."""
-    if not isinstance(result, Response):
-        return bool(control.meta.get(MARKED, 0) != 0)
-    if MARKED in control.meta and result.status not in (200, control.meta[MARKED]):
-        return not is_routes_own(control, result)
-    is_doubted = result.status not in STATUSES and CACHE_WILL_DO not in control.meta
-    return is_doubted and is_from_cache(result)
 
 
 def control_from(request: Request, response: Response) -> Control | None:

@@ -27,8 +27,9 @@ from .._requests.gateways import is_routes_own, target_url
 from .._requests.kinds import CONTROL, is_own
 from .._requests.origin import Origin, origin_of
 from .answer import Answer
+from .caches import says_nothing
 from .controller import Controller
-from .controls import Candidates, Control, KnownControls, control_from, says_nothing
+from .controls import Candidates, Control, KnownControls, control_from
 from .lane import PacingServices
 from .limit import Limit, Refused
 from .patience import max_pause_of, patience_of

@@ -19,6 +19,7 @@ from .._requests.kinds import CONTROL
 from .._stores.client import StoreClient
 from .._time.clock import Clock
 from .answer import Answer
+from .caches import SiteCache
 from .controller import Controller, Phase
 from .controls import Control, KnownControls
 from .places import Place
@@ -60,7 +61,7 @@ class Limit:
         self.state = first
         self.delay = delay
         self.quota: Quota | None = None
-        self.controls = KnownControls()
+        self.controls, self.cache = KnownControls(), SiteCache()
         self.is_sending_control = self.is_control_a_probe = self.is_reported_down = False
         self.controls_sent = self.troubles = 0
         self.refused: Refused | None = None
