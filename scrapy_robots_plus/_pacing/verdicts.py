@@ -14,7 +14,7 @@ from .._answers.errors import Stopped
 from .._answers.outage import doubled
 from .._answers.retries import Retries
 from .._reporting.reporter import Reporter
-from .blame import MAX_TRIES
+from .blame import MAX_TRIES, Blame
 from .controller import Controller, Phase
 from .feedback import Attempt, Refusal
 from .lane import PacingServices
@@ -102,8 +102,9 @@ class Verdicts:
             spread = _JOINING_SECONDS
         # As in plain Scrapy, its last try comes after the other pages.
         was_early = attempt.strikes and attempt.strikes.was_test and self._at_stake(place.host) > 1
-        if standing[-1] - standing[0] < 0.95 * spread or (was_early and not is_private):
-            await self._spread(standing, spread)
+        began = _spread_from(standing, state.blame(kind))
+        if standing[-1] - began < 0.95 * spread or (was_early and not is_private):
+            await self._spread(began, spread)
             return True
         if not limit.control and (not refusal.is_routes or state.spares_healthy_pages(kind)):
             return standing[0] >= state.open_at and not state.blame(kind)
@@ -147,14 +148,14 @@ class Verdicts:
             gap = max(state.search.gap, state.search.last_gap)
             wait = min(strikes[0] * 1000 % 4 * gap, _MAX_WAIT_FOR_PAGE)
         elif strikes and len(strikes) == needed - 1:
-            await self._spread(strikes, _SPREAD_SECONDS)
+            await self._spread(_spread_from(strikes, blame), _SPREAD_SECONDS)
         elif len(strikes) > 2:  # or the last few pages would use up their tries in a moment
             wait = doubled(0.1, len(strikes) - 3, _SPREAD_SECONDS / 2)
         if wait > 0:
             await self._waits.sleep(wait)
 
-    async def _spread(self, strikes: list[float], seconds: float) -> None:
-        if (wait := min(strikes[0] + seconds - self._store.now(), seconds)) > 0:
+    async def _spread(self, began: float, seconds: float) -> None:
+        if (wait := min(began + seconds - self._store.now(), seconds)) > 0:
             await self._waits.sleep(wait)
 
     async def _until_host_is_known(self, refusal: Refusal, sent_at: float) -> Controller:
@@ -203,6 +204,13 @@ class Verdicts:
         strikes = Strikes.of(request)
         has_tries = strikes.tries < self._retries.tries(request, status)
         return _has_failed_alone(strikes, limit.state) or (has_tries and not can_be_kept)
+
+
+def _spread_from(strikes: list[float], blame: Blame) -> float:
+    """Where good pages are refused too, an early refusal says little, and the rest of a page's
+    tries must not all fall in one bad moment.
+    """
+    return strikes[1] if blame.is_mixed and len(strikes) > 1 else strikes[0]
 
 
 def _has_failed_alone(strikes: Strikes, state: Controller) -> bool:

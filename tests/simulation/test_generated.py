@@ -84,6 +84,17 @@ def test_a_control_that_is_served_by_luck_costs_no_page(seed):
     assert len(world.got) == 40
 
 
+@pytest.mark.parametrize("seed", [77, 173, 755, 865])
+def test_the_last_pages_do_not_use_up_their_tries_in_one_bad_moment(seed):
+    dice = random.Random(seed)
+    site = Site("shop.test", latency=dice.choice([0.002, 0.01, 0.03]))
+    site.refusal = Trouble(dice.choice([509, 429]), is_behind_limiter=True)
+    site.limiter, site.jitter = TokenBucket(20, burst=5), lambda: dice.expovariate(1)
+    world = World(site, CONCURRENT_REQUESTS=16).ask(*site.numbered(40))
+    world.run()
+    assert len(world.got) == 40
+
+
 @pytest.mark.parametrize(("latency", "workers", "least"), [(0.4, 1, 60), (0.4, 5, 60), (5, 1, 59)])
 def test_403s_that_come_before_the_first_page_do_not_end_the_crawl(latency, workers, least):
     parts = {"limiter": "bucket of 1", "rate": 0.6, "status": 403, "pages": 60}

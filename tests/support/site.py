@@ -38,7 +38,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         site = self.server
-        hit = Hit(self.requestline.split()[1], self.headers, time.monotonic())
+        # Like most sites, it ignores a parameter that it does not know.
+        path = self.requestline.split()[1].partition("?robots-plus-control=")[0]
+        hit = Hit(path, self.headers, time.monotonic())
         site.hits.append(hit)
         hit.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         replies = site.routes.get(hit.path) or [site.default]
