@@ -7,6 +7,15 @@ from typing import NamedTuple
 from .._answers.outage import MAX_PAUSE
 
 
+def kind_of(status: int | None, hold: float) -> str:
+    """A site's kind of refusal: its status or 0 for a failed download, and + for a hold."""
+    return f"{status or 0}{'+' * bool(hold)}"
+
+
+def status_of(kind: str) -> int:
+    return int(kind.rstrip("+") or 0)
+
+
 class Answer(NamedTuple):
     sent_at: float
     at: float

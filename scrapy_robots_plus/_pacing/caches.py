@@ -13,6 +13,7 @@ from w3lib.url import add_or_replace_parameter
 
 from .._answers.refusals import STATUSES, is_from_cache
 from .._requests.gateways import is_routes_own
+from .answer import status_of
 from .controller import Controller
 from .controls import Control
 
@@ -35,7 +36,7 @@ class SiteCache:
 
     def prepare(self, control: Control, state: Controller) -> tuple[str, dict[str, Any]]:
         """The URL and the meta of the next control."""
-        status = int(state.kind.rstrip("+") or 0)
+        status = status_of(state.kind)
         if not self._may_mark(control):
             return control.via or control.url, {_TRUSTS_CACHE: status in _ABOUT_ONE_URL}
         if not self._is_seen and state.newly_refused < _LONG_RUN:

@@ -101,11 +101,12 @@ class Candidates:
     def served(self, host: str, control: Control) -> bool:
         """False if the spider has had it before."""
         best = self._best.get(host)
-        is_repeated = control.url in self._is_repeated or bool(best and best.url == control.url)
+        is_best = bool(best and best.url == control.url)
+        is_repeated = is_best or control.url in self._is_repeated
         self._is_repeated[control.url] = is_repeated
         if len(self._is_repeated) > _REMEMBERED_URLS:
             self._is_repeated.popitem(last=False)
-        if is_repeated and best and best.url == control.url:
+        if is_best:
             del self._best[host]
         elif not is_repeated and (not best or control < best) and control.is_safe:
             make_room(self._best, self._max_hosts, lambda *_: False)

@@ -26,7 +26,7 @@ from .._reporting.reporter import Reporter
 from .._requests.gateways import is_routes_own, target_url
 from .._requests.kinds import CONTROL, is_own
 from .._requests.origin import Origin, origin_of
-from .answer import Answer
+from .answer import Answer, kind_of
 from .caches import says_nothing
 from .controller import Controller
 from .controls import Candidates, Control, KnownControls, control_from
@@ -166,7 +166,7 @@ class Feedback:
         """Dead sites share a CDN's addresses too, so there the status must speak of a limit."""
         if response and response.status != 403 and not self._candidates.of(place.host):
             address = response.ip_address if response.status in TOO_FAST else None
-            kind = _kind_of(response.status, retry_after(response, self._clock.wall()))
+            kind = kind_of(response.status, retry_after(response, self._clock.wall()))
             self._scopes.refused_before_serving(place, str(address or ""), kind, self._store.now())
 
     def guests_at_stake(self, limit: Limit, status: int | None) -> int:
@@ -252,7 +252,7 @@ class Feedback:
         is_routes = bool(response and place.route and is_routes_own(request, response))
         is_users = status in self._config.host_policy(attempt.origin.host).refusals
         is_block = status == 403 and not (hold or is_stated or is_users)
-        kind = BY_ROUTE * is_routes + _kind_of(status, hold)
+        kind = BY_ROUTE * is_routes + kind_of(status, hold)
         refusal = Refusal(place, error, status, kind, is_block, is_routes, is_stated, hold)
         attempt.refusal = refusal
         if not self._config.backs_off(attempt.origin.host, place.part):
@@ -357,10 +357,6 @@ class Feedback:
         if limit.quota.is_used_up:
             self._reporter.quota_used_up(limit.key)
         return allowance
-
-
-def _kind_of(status: int | None, hold: float) -> str:
-    return f"{status or 0}{'+' * bool(hold)}"
 
 
 def _passed(request: Request, attempt: Attempt, limit: Limit, member: str = "") -> Answer:

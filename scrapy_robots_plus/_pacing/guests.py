@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from .._answers.refusals import TOO_FAST
 from .._eviction import make_room
+from .answer import status_of
 
 TOGETHER_SECONDS = 3.0
 _MAX_PAGES = 6
@@ -61,7 +62,7 @@ class Guests:
             self._guests[host].served += 1
 
     def is_told_to_slow_down(self, host: str) -> bool:
-        return int(self._guests[host].kind.rstrip("+")) in TOO_FAST
+        return status_of(self._guests[host].kind) in TOO_FAST
 
     def is_large(self, host: str, waiting: int) -> bool:
         return self._guests[host].served + waiting > _MAX_PAGES

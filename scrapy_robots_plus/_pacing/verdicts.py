@@ -88,8 +88,9 @@ class Verdicts:
             if state.served:
                 self._reporter.blocked(limit.key, state.error, True)
             return False
-        is_own = not limit.control and _has_failed_alone(strikes, state)
-        if state.phase is Phase.DOWN and (is_own or not self._config.enforce):
+        if state.phase is Phase.DOWN and (
+            not self._config.enforce or (not limit.control and _has_failed_alone(strikes, state))
+        ):
             return strikes.tries < self._retries.tries(request, status)
         standing = strikes.standing(state, kind)
         needed = self._tries_needed(request, state, refusal)

@@ -293,7 +293,7 @@ class WaitingScheduler:
         self._postponed.close()
         queues.read_error = None
         if not self._source.is_known:
-            names = [name for name in queues.names() if name not in self._postponed.queues]
+            names = [name for name in queues.names() if not self.is_postponed(name)]
             self._reporter.handed_back(hand_back(queues, names, self._source.scheduler))
         elif queues.backend:
             for name in queues.names():
@@ -400,7 +400,7 @@ class WaitingScheduler:
         self._postponed.remove(queue, self._queues.size(queue))
 
     def _counted(self, queue: str, change: int) -> None:
-        if queue in self._postponed.queues:
+        if self.is_postponed(queue):
             self._postponed.total += change
         self._reporter.count_waiting(change)
 

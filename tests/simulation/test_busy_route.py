@@ -12,8 +12,8 @@ from .world import World
 class BehindBusyProxy(World):
     """The proxy's limit counts every request, and it marks its refusals as its own."""
 
-    def __init__(self, limiter, *sites, **options):
-        super().__init__(*sites, **options)
+    def __init__(self, limiter, *sites):
+        super().__init__(*sites)
         self.limiter = limiter
         self.request = lambda url: Request(url, meta={"proxy": "http://proxy.test:8080"})
 
