@@ -28,6 +28,7 @@ class World(logging.Handler):
 
     def __init__(self, *sites, jobdir=None, fleet=False, store_latency=0.002, **settings):
         super().__init__()
+        random.seed(0)  # the plugin's own jitter
         self.clock = SimulatedClock(store_latency)
         self.sites = {site.host: site for site in sites}
         self.scheduler, self.is_scheduler_known = Scheduler(), True
