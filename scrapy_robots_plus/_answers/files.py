@@ -43,6 +43,11 @@ class File:
         is_page = self.url.endswith(ROBOTS_TXT) and why_not_robots_txt(self.body)
         return not (is_page or self.is_denied or self.status == 407 or means_try_again(self.status))
 
+    @property
+    def is_sites_word(self) -> bool:
+        """Only such an answer replaces a good copy. A redirect that leads nowhere is none."""
+        return self.is_trusted and (self.status < 300 or self.status in (404, 410))
+
     def response(self, url: str) -> Response:
         # "cached" also keeps the HTTP cache from storing it over the real one.
         headers = {"Content-Type": "text/plain"}

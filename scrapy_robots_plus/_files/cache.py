@@ -12,7 +12,7 @@ from scrapy.exceptions import NotSupported
 from twisted.internet.defer import Deferred
 
 from .._answers.errors import NO_SUCH_HOST, Obstacle, RobotsUnreachable, Stopped, describe_error
-from .._answers.files import File, Held, ServerError, is_denial
+from .._answers.files import File, Held, ServerError
 from .._answers.outage import FIRST_PAUSE, MAX_PAUSE, Outage, asked_wait, doubled
 from .._answers.refusals import MAX_AGE, is_timeout, may_pass
 from .._reporting.reporter import Reporter
@@ -288,7 +288,7 @@ class FileCache(Generic[T]):
         )
         doubts_proxy = may_try_again and not entry.file
         file = await self._fetcher.fetch(url, first, good, failures, doubts_proxy=doubts_proxy)
-        if good and good.body and (is_denial(file.status) or not file.is_trusted):
+        if good and good.body and not file.is_sites_word:
             kind = why_not_robots_txt(file.body)
             answer = f"{kind} in place of the file" if kind else f"HTTP {file.status}"
             raise ServerError(answer, file.status)

@@ -37,7 +37,7 @@ from .proxies import ProxyError, failure_of, is_from_proxy, through
 from .routes import Routes, has_credentials
 from .slots import FetchSlots
 from .stops import Stops
-from .targets import REDIRECTS, Answer, Redirect, RedirectTargets
+from .targets import Answer, Redirect, RedirectTargets
 
 if TYPE_CHECKING:
     from scrapy.crawler import Crawler
@@ -112,7 +112,7 @@ class Fetcher:
                 return answer if answer.url == url else replace(answer, url=url)
             if not (location := answer.location):
                 break
-        return File(url, url, 404, self._clock.wall())
+        return File(url, url, answer.status, self._clock.wall())
 
     def slot(self, request: Request, origin: Origin) -> AbstractAsyncContextManager[None]:
         return self.slots.slot(origin.host, is_retry=request.meta[ROBOTS_FETCH].is_retry)
@@ -177,7 +177,7 @@ class Fetcher:
         except RobotsForbidden as error:
             if error.obstacle:
                 raise Held(error.obstacle.cause, retry_after=error.obstacle.seconds) from None
-            return Redirect("", self._clock.wall())
+            return Redirect("", self._clock.wall(), 404)
         status, headers, now = response.status, response.headers, self._clock.wall()
         hop: Hop = request.meta[ROBOTS_FETCH]
         proxy = hop.proxy
@@ -205,8 +205,8 @@ class Fetcher:
             if hop.via_gateway:
                 body = unrendered(body)
             return File(url, url, status, now, body, etag, modified)
-        if status in REDIRECTS:
-            return Redirect(_target_of(url, headers.get("Location") or b""), now)
+        if status < 400:
+            return Redirect(_target_of(url, headers.get("Location") or b""), now, status)
         return File(url, url, status, now)
 
     def _request(self, hop: Hop, first: Request, known: File | None) -> Request:

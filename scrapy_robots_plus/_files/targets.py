@@ -9,7 +9,6 @@ from .._answers.files import File, is_denial
 from .._eviction import RecentlyUsed
 from .._time.waits import Waits
 
-REDIRECTS = (301, 302, 303, 307, 308)
 _MAX_AGE = 600.0
 _MAX_BYTES = 8 * 1024 * 1024
 _MIN_BYTES = _MAX_BYTES // 256
@@ -19,6 +18,7 @@ class Redirect(NamedTuple):
     location: str
     """Empty if it leads nowhere."""
     fetched_at: float
+    status: int
 
 
 Answer = File | Redirect

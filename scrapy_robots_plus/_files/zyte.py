@@ -8,8 +8,8 @@ from scrapy.http import Response
 from scrapy.settings import BaseSettings
 
 from .._scrapy.clients import Download
-from .targets import REDIRECTS
 
+_REDIRECTS = (301, 302, 303, 307, 308)
 _ROUTE_PARAMS = ("geolocation", "ipType")
 # Every other flag asks for a browser or for extraction, where redirects cannot be turned off.
 _PLAIN_FLAGS = ("httpResponseBody", "httpResponseHeaders", "responseCookies")
@@ -65,8 +65,8 @@ class Zyte:
                 if given is None:
                     del meta[key]
             # The media pipelines set this, and would lose a file that plain Scrapy gets.
-            if response.status in REDIRECTS and meta.pop("handle_httpstatus_all", None):
-                meta["handle_httpstatus_list"] = [n for n in range(600) if n not in REDIRECTS]
+            if response.status in _REDIRECTS and meta.pop("handle_httpstatus_all", None):
+                meta["handle_httpstatus_list"] = [n for n in range(600) if n not in _REDIRECTS]
             return response
 
         return one_hop

@@ -385,7 +385,8 @@ def test_a_file_that_hangs_does_not_stop_another_port(site, new_site, crawl, rea
 @pytest.mark.parametrize(
     "reply",
     [
-        *(Reply(b"", status) for status in (304, 400, 402, 405, 406, 420, 430, 451, 503)),
+        *(Reply(b"", status) for status in (300, 302, 304, 400, 402, 406, 420, 430, 451, 503)),
+        Reply(b"", 301, {"Location": "/robots.txt"}),
         *map(Reply, ("Not Found", '{"error": "no such key"}', b"\x89PNG\0\1")),
     ],
     ids=lambda reply: f"{reply.status} {len(reply.body)}",
