@@ -52,7 +52,12 @@ _COMMANDS = {
         "scrapy robots edit example.com",
     ),
 }
-_EXIT = "exit status: 0 allowed, clean or the same; 1 otherwise; 2 could not tell"
+_EXITS = {
+    "check": "0 all are allowed; 1 some are forbidden; 2 could not tell",
+    "lint": "0 clean; 1 a mistake was found; 2 could not tell",
+    "diff": "0 the same; 1 something has changed; 2 could not tell",
+}
+_USUAL_EXIT = "0 done; 2 failed"
 _SOURCE = "a site, a file, or - for standard input"
 _GENERATE_OPTIONS = {
     "agent": ("NAME", "start a group for this crawler; the default is *"),
@@ -89,7 +94,7 @@ class Command(ScrapyCommand):
                 name,
                 help=summary,
                 description=summary,
-                epilog=_epilog(examples),
+                epilog=f"{_epilog(examples)}\n\nexit status: {_EXITS.get(name, _USUAL_EXIT)}",
                 formatter_class=argparse.RawDescriptionHelpFormatter,
             )
             for name, (summary, *examples) in _COMMANDS.items()
@@ -231,4 +236,4 @@ def _tagged(option: str, value: str) -> tuple[str, str]:
 
 
 def _epilog(examples: list[str]) -> str:
-    return "\n  ".join(["examples:", *examples]) + f"\n\n{_EXIT}"
+    return "\n  ".join(["examples:", *examples])
