@@ -8,6 +8,7 @@ from .._settings.components import entries_for, is_enabled
 
 _MIDDLEWARE = "scrapy.downloadermiddlewares.retry.RetryMiddleware"
 _KEPT_FROM_CACHE = "_robots_plus_kept_from_cache"
+_KEPT_FROM_REDIRECT = "_robots_plus_kept_from_redirect"
 _MAY_HAVE_HAD_EFFECT = (403, 520)
 
 
@@ -78,6 +79,15 @@ class Retries:
         """Let the answer to a retry be cached."""
         if self._has_cache and request.meta.pop(_KEPT_FROM_CACHE, False):
             request.meta.pop("dont_cache", None)
+
+    def keep_from_redirect(self, request: Request, status: int | None) -> None:
+        """Or a refusal that redirects would be followed, and its page never asked for again."""
+        if status and 300 <= status < 400 and not request.meta.get("dont_redirect"):
+            request.meta.update({"dont_redirect": True, _KEPT_FROM_REDIRECT: True})
+
+    def let_redirect(self, request: Request) -> None:
+        if request.meta.pop(_KEPT_FROM_REDIRECT, False):
+            del request.meta["dont_redirect"]
 
     def _allowed(self, request: Request) -> int:
         allowed = request.meta.get("max_retry_times")

@@ -112,4 +112,5 @@ class Blame:
             tries = min(tries, scrapys + _EXTRA_EFFORT * for_each, _TRIES_FOR_CHANCE)
         if is_alone and 0 < served < _FEW_PAGES:
             tries = max(tries, min(2 * scrapys + 1, _TRIES_FOR_CHANCE))
-        return max(min(int(tries), MAX_TRIES), scrapys, 2)
+        is_rare = 10 * self.doubtful < served  # so that a third try costs next to nothing
+        return max(min(int(tries), MAX_TRIES), scrapys, 2 + is_rare)

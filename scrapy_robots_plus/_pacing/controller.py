@@ -177,7 +177,8 @@ class Controller:
 
     def refuses_healthy_pages(self, kind: str) -> bool:
         """In this way, and more often than chance would."""
-        return self.blame(kind).share(self.served) > MAX_NOISE
+        blame = self.blame(kind)
+        return blame.share(self.served) > MAX_NOISE or (self.success < 0.5 and not blame.is_sure)
 
     def is_pages_own(self, kind: str, refused_at: float, *, is_route: bool) -> bool:
         """With no control, a page that has failed among good ones must not pass for the host.
@@ -235,11 +236,14 @@ class Controller:
         self.served, self.open_at = self.served + other.served, max(self.open_at, other.open_at)
         self.has_answered |= other.has_answered
 
+    def pardon(self, now: float) -> None:
+        """Its pages come from another limit, whose refusals say nothing of them."""
+        self.closures = [[-math.inf, now]]
+
     def take_over(self, now: float, burst: float, pause: float) -> None:
-        """From the limits of hosts that join it. Until now they went at a speed of their own, so
-        what was refused says nothing of the pages or of this rate.
-        """
-        self.closures, self.is_group = [[-math.inf, now]], True
+        """From the limits of hosts that join it. Until now they went at a speed of their own."""
+        self.pardon(now)
+        self.is_group = True
         self.search.inherit(burst, pause)
         if not (self.is_closed or self.search.is_confirmed):
             self.phase, self.reopened_at = Phase.OPEN, now
@@ -277,6 +281,8 @@ class Controller:
         if not answer.is_control:
             self.served, self.newly_refused = self.served + 1, 0
         self._recovered(answer)
+        # A page takes longer than a refusal, so it may have passed before the host closed.
+        is_news = not (answer.is_control or answer.sent_at < self.since < math.inf)
         if is_probe:
             stands_in = self._stands_in(answer) and not answer.strikes and was_open_at > -math.inf
             stands_in &= self.phase is Phase.CHECKING or was_closed
@@ -291,8 +297,8 @@ class Controller:
             search.served(answer.sent_at, answer.at - answer.sent_at)
             if self.phase is Phase.OPEN:
                 self._go_on(answer)
-        has_left = not answer.is_control and self.coverage.served(
-            answer.member, answer.at, self.pauses, was_closed=was_closed, gap=search.gap
+        has_left = is_news and self.coverage.served(
+            answer.member, answer.at, self.pauses, search, was_closed=was_closed
         )
         if has_left or (was_limited and not search.is_limited and self.coverage.members):
             self.search, self.coverage.members, self.phase = RateSearch(), [], Phase.OPEN
@@ -312,7 +318,7 @@ class Controller:
         took = control.sent_at - max(was_open_at, self.since - search.rest)
         # A limit would hardly have served it so soon after a refusal, and keeps its word.
         is_at_once = control.sent_at - self.paused_at < took / 8
-        if not self.failed_controls and (is_at_once or kind.has_hold):
+        if not self.failed_controls and ((is_at_once and not kind.is_limits) or kind.has_hold):
             self._blame(self.kind)
             return False
         # A limit has let this one through after so long, and will let the page through too.
@@ -428,6 +434,10 @@ class Controller:
             self._pause(Phase.CHECKING, answer.at, self.next_at - answer.at)
             return
         self._close(answer)
+        if not answer.is_control:
+            self.coverage.refused(answer.member, answer.kind, self.search.last_gap)
+            if self.failed_probes:
+                self.coverage.set_apart(answer.member)
 
     def _blame(self, kind: str) -> None:
         if not self.blame(kind):
@@ -457,7 +467,11 @@ class Controller:
             is_brief = answer.patience < _BAN_SECONDS
             self._pause(Phase.CLOSED, answer.at, min(pause, left) if is_brief else pause)
         else:
-            pause = max(self.search.rest, _MIN_PAUSE, elapsed * _PAUSE_GROWTH)
+            # With no control, the same POST may be the only probe, and each may have an effect.
+            is_repeated = self.needs_stand_in and self.served and len(answer.strikes) > _CONTROLS
+            pause = max(
+                self.search.rest, _MIN_PAUSE, elapsed * (1 if is_repeated else _PAUSE_GROWTH)
+            )
             if self.failed_probes == 1 and kind.support > 0:
                 pause = max(pause, kind.closure / 2 - elapsed)
             self._pause(Phase.CLOSED, answer.at, min(pause, answer.max_pause, max(left, 0.0)))

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from .rate import RateSearch
+
 _MAX_LEFT = 3
 _SOON = 6
 """Answers after a refusal. The first is often the refused page itself."""
@@ -11,8 +13,12 @@ _SOON = 6
 class Coverage:
     members: list[str] = field(default_factory=list)
     """The hosts of a group."""
-    left: dict[str, float] = field(default_factory=dict)
-    """The parts that have a limit of their own, each with its host's rate when it left."""
+    apart: list[str] = field(default_factory=list)
+    """The parts that a closed host has refused. Each has its own queue, so others get a try."""
+    left: dict[str, tuple[str, float, float]] = field(default_factory=dict)
+    """The parts that have a limit of their own. Each has left with a kind of refusal, a rate, and
+    the support for a limit.
+    """
     returned: list[str] = field(default_factory=list)
     """Those that had one, and turned out to share their host's."""
     lately: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -27,6 +33,8 @@ class Coverage:
     """The seconds between requests when it was first refused."""
     score: int = 0
     """How often it was refused, and another member was served soon after."""
+    run: int = 0
+    """Its refusals since any page was served."""
     pending: int = 0
     """The answers that still count as soon."""
     counted: float = 0.0
@@ -37,20 +45,28 @@ class Coverage:
     def refused(self, member: str, kind: str, gap: float) -> None:
         self.kind = kind
         if member != self.suspect:
-            self.suspect, self.gap, self.score = member, gap, 0
-        self.pending = _SOON
+            self.suspect, self.gap, self.score, self.run = member, gap, 0, 0
+        self.pending, self.run = _SOON, self.run + 1
 
-    def served(self, member: str, now: float, pauses: int, *, was_closed: bool, gap: float) -> bool:
+    def set_apart(self, member: str) -> None:
+        if member.startswith("/") and member not in self.apart and len(self.apart) < _MAX_LEFT:
+            self.apart = [*self.apart, member]
+
+    def served(
+        self, member: str, now: float, pauses: int, search: RateSearch, *, was_closed: bool
+    ) -> bool:
         """True if the limit has turned out to be one member's own, and that member has left.
 
         Requests fall into step with a limit, so only one refusal counts for each pause or rate.
-        They cannot stay in step at half the rate too, so all count once the `gap` has doubled.
+        They cannot stay in step at half the rate too, so all count once the gap has doubled. So do
+        all of a closure, if it has met only one member and ends with the first try of another.
         """
+        gap = search.gap
         if self.pending and member != self.suspect:
             if pauses + gap != self.counted or gap > 2 * self.gap:
-                self.score += 1 + was_closed
+                self.score += max(self.run, 2) if was_closed else 1
             self.pending, self.counted = 0, pauses + gap
-        self.pending = max(self.pending - 1, 0)
+        self.pending, self.run = max(self.pending - 1, 0), 0
         if self.score < self.needed or not self.suspect or len(self.left) >= _MAX_LEFT:
             return False
         self.lately = {}
@@ -58,7 +74,8 @@ class Coverage:
             self.members, self.needed = [], 2 * self.needed  # the others may join again
         else:
             self.lately[self.kind] = {self.suspect: now}  # it returns if the rest is refused now
-            self.left = {**self.left, self.suspect: gap and 1 / gap}
+            support = search.noise.kind(self.kind).support
+            self.left = {**self.left, self.suspect: (self.kind, search.rate, support)}
             self.returned = [part for part in self.returned if part != self.suspect]
         self.suspect, self.score = "", 0
         return True
@@ -75,6 +92,9 @@ class Coverage:
             return
         if is_group:
             self.add(*filter(None, lately))
-        elif "" in lately and (back := [part for part in self.left if part in lately]):
-            self.left = {part: rate for part, rate in self.left.items() if part not in back}
+            return
+        # An outage closes the host and its parts together too, but in another way than their limit.
+        back = [part for part, (its, *_) in self.left.items() if part in lately and its == kind]
+        if "" in lately and back:
+            self.left = {part: past for part, past in self.left.items() if part not in back}
             self.returned, self.needed = [*self.returned, *back], 4 * self.needed

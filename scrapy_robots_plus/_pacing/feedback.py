@@ -17,6 +17,7 @@ from .._answers.refusals import (
     TOO_FAST,
     is_broken_connection,
     is_challenge,
+    is_from_cache,
     is_timeout,
     may_pass,
     retry_after,
@@ -140,13 +141,8 @@ class Feedback:
         error = None
         if response.status >= 400:
             error = self._error_in(request, attempt, response)
-        if (
-            is_last
-            and not error
-            and (is_refusal := self._config.is_refusal)
-            and is_refusal(response)
-        ):
-            error = ServerError("a page that ROBOTS_PLUS_IS_REFUSAL names", response.status)
+        if is_last and not error:
+            error = self._named_by_user(response)
         if error:
             attempt.response = None
             self._retries.keep_from_cache(request, is_stored=True)
@@ -205,9 +201,14 @@ class Feedback:
         else:
             is_refusal = status in self._config.host_policy(attempt.origin.host).refusals
             is_refusal = is_refusal or (status > 400 and is_routes_own(request, response))
-        if not is_refusal:
-            return None
-        return ServerError(f"HTTP {status}", status)
+        if is_refusal:
+            return ServerError(f"HTTP {status}", status)
+        return self._named_by_user(response) if 300 <= status < 400 else None  # or it is followed
+
+    def _named_by_user(self, response: Response) -> Exception | None:
+        if self._config.is_refusal and self._config.is_refusal(response):
+            return ServerError("a page that ROBOTS_PLUS_IS_REFUSAL names", response.status)
+        return None
 
     def _control_from(self, request: Request, host: str, response: Response) -> Control | None:
         control = control_from(request, response)
@@ -297,6 +298,7 @@ class Feedback:
             self._scopes.refused_often(place, limit.refused.address, kind)
         if self._retries.may_retry(request, status):
             self._retries.keep_from_cache(request)
+            self._retries.keep_from_redirect(request, status)
 
     def _answer(self, request: Request, attempt: Attempt, limit: Limit, strikes: Strikes) -> Answer:
         refusal, config = attempt.refusal, self._config
@@ -336,6 +338,8 @@ class Feedback:
             for limit in attempt.limits:
                 if limit.quota and limit.quota.is_renewed_by(sent_at):
                     limit.quota = None  # the host has stopped saying
+                elif limit.quota and response.status < 400 and not is_from_cache(response):
+                    limit.quota.refund()  # it does not cover this page
             return None
         place = place_of(request, attempt.origin, self._config)
         if not self._config.backs_off(attempt.origin.host, place.part):
@@ -347,16 +351,22 @@ class Feedback:
             limit.quota = next(same, None) or Quota()
         if response.status in STATUSES and not allowance.remaining:
             limit.quota.refused(sent_at)
-        overlapping = takewhile(lambda each: each.at > attempt.sent_at, reversed(self._served))
-        uncounted = sum(each.host == attempt.host for each in overlapping) + sum(
-            each.host == attempt.host and each is not attempt and not each.refusal
-            for each in self.attempts.values()
-            if not 0 < each.ended_at <= attempt.sent_at
-        )
-        limit.quota.update(allowance, sent_at, now, uncounted)
+        limit.quota.update(allowance, sent_at, now, self._uncounted(attempt, limit))
         if limit.quota.is_used_up:
             self._reporter.quota_used_up(limit.key)
         return allowance
+
+    def _uncounted(self, attempt: Attempt, limit: Limit) -> int:
+        """Our other requests under a quota that the server may have seen after this one."""
+        served = takewhile(lambda each: each.at > attempt.sent_at, reversed(self._served))
+        urls = [each.url for each in served if each.host == attempt.host]
+        for request, each in self.attempts.items():
+            is_other = each.host == attempt.host and each is not attempt and not each.refusal
+            if is_other and not 0 < each.ended_at <= attempt.sent_at:
+                urls.append(target_url(request))
+        parts = (part_of(url, attempt.origin.host, self._config) for url in urls)
+        covering = (self._scopes.covering(Place(attempt.host, part)) for part in parts)
+        return sum(any(each.quota is limit.quota for each in limits) for limits in covering)
 
 
 def _passed(request: Request, attempt: Attempt, limit: Limit, member: str = "") -> Answer:

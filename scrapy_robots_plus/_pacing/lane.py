@@ -262,6 +262,10 @@ class Lane:
             else:
                 self._begin_turn()
 
+    def sort_again(self) -> None:
+        """Its holder belongs in another lane now, as may the next. One that does not ends this."""
+        self._services.scheduler.open_queue(self.name)
+
     def close(self) -> None:
         self._cancel_timer()
         self._give_back_lease()
@@ -355,9 +359,12 @@ class Lane:
         return bool(limit.tested and self._scopes.lane_of(limit.tested) == self.place)
 
     def _head_start(self, limit: Limit) -> float:
-        if self._is_tested(limit):
-            return 0.0
-        return _MIN_POLL + 1.5 * self._services.config.download_delay  # with Scrapy's jitter
+        """For the other lanes: one with the page that a test wants, or with untried parts."""
+        state, part = limit.state, self.place.part
+        is_tried = state.is_closed and part and part == state.coverage.suspect
+        if is_tried or (state.wants_refused_page and not self._is_tested(limit)):
+            return _MIN_POLL + 1.5 * self._services.config.download_delay  # with Scrapy's jitter
+        return 0.0
 
     def _begin_turn(self) -> None:
         limits = self.pacing()

@@ -65,6 +65,8 @@ class Limit:
         self.is_sending_control = self.is_control_a_probe = self.is_reported_down = False
         self.controls_sent = self.troubles = 0
         self.refused: Refused | None = None
+        self.apart: set[str] = set()
+        """The parts that have a lane of their own, as far as this worker has heard."""
         self.tested: Place | None = None
         """Where the page goes that the controller's test wants, if this worker has it."""
         self.error = Exception()
@@ -119,7 +121,7 @@ class Limit:
     def wait(self, head_start: float) -> float:
         """Seconds until another request should set out. Infinite until something changes.
 
-        The page that a test wants gets a `head_start`, or it would seldom be the probe.
+        Other lanes get a `head_start`, or theirs would seldom be the probe.
         """
         state, claims = self.state, len(self.claims)
         if claims and state.phase is not Phase.OPEN:
@@ -129,8 +131,7 @@ class Limit:
         if state.workers.are_many and wait > max(state.wait(now, 0), POLL_SECONDS):
             self.refresh()  # the answer that it waits for may come to another worker
             return POLL_SECONDS
-        wait += head_start * state.wants_refused_page
-        return max(wait, 0.0) + claims * self.gap - _LEAD
+        return max(wait + head_start, 0.0) + claims * self.gap - _LEAD
 
     def listen(self, listener: Callable[[], object]) -> None:
         """It is called once, at the next change. Those that have waited longest come first."""
@@ -279,9 +280,10 @@ class Limit:
         elsewhere = state.workers.in_flight_beside(self._worker, now)
         for request in asking:
             wait = max(state.wait(now, in_flight + elsewhere), 0.0)
-            if self.is_wanted(request, state, control) and wait <= (
-                _MAX_RESERVED if state.phase is Phase.OPEN else 2 * _LEAD
-            ):
+            # A wait for an answer may end at any moment, so only one for the rate is reserved.
+            has_room = in_flight + elsewhere < state.search.max_in_flight
+            longest = _MAX_RESERVED if has_room and state.phase is Phase.OPEN else 2 * _LEAD
+            if self.is_wanted(request, state, control) and wait <= longest:
                 state.take_turn(now + wait, self.delay)
                 turns[request], in_flight = _Turn(now + wait, state.pauses), in_flight + 1
         state.workers.attend(self._worker, in_flight, now)

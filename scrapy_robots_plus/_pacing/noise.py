@@ -24,6 +24,8 @@ _MAX_TOLERATED = 10
 """Refusals. Then the noise is measured again, since it may have been a mild limit."""
 _SURPRISE = 3
 """Where so many refusals are expected, none comes one time in twenty."""
+_OVERTAKING = 2
+"""Requests that may reach a server before one that was sent just earlier."""
 LIKELY, _SURE = 2, 3
 """The support that a run of refusals or a clean trial gives, and that which confirms a limit."""
 
@@ -43,6 +45,8 @@ class Kind:
     """The same sum, for most answers being refused against the greatest noise."""
     since: float = math.inf
     """When the first refusal of that evidence was sent."""
+    served: int = 0
+    """The pages that have been served since then."""
     crowd: float = math.inf
     """The fewest requests in flight at any refusal of that evidence."""
     support: float = 0.0
@@ -83,11 +87,18 @@ class Kind:
     def _doubt(self) -> float:
         return float(2 ** max(-self.support, 0))
 
+    def served_among_refusals(self, until: float) -> float:
+        """Pages a second. A limit that has begun to refuse serves no more than its rate."""
+        if self.since == math.inf:  # they have been few and far between
+            return math.inf
+        return (self.served - _OVERTAKING) / max(until - self.since, 0.001)
+
     def add_support(self, support: float) -> None:
         self.support = min(max(self.support + support, -_SURE), _SURE)
 
     def acquit(self) -> None:
         self.evidence, self.excess, self.since, self.crowd = 0.0, 0.0, math.inf, math.inf
+        self.served = 0
 
     def forget(self) -> None:
         """The cycle's refusals so far say nothing of the speed or of the noise."""
@@ -110,6 +121,8 @@ class Noise:
         return next((kind for kind in self.kinds.values() if kind.is_limits), None)
 
     def kind(self, name: str) -> Kind:
+        if not name:  # before the first refusal
+            return Kind()
         return self.kinds.get(name) or self.kinds.setdefault(name, Kind(name.endswith("+")))
 
     def is_likeliest(self, name: str) -> bool:
@@ -138,6 +151,7 @@ class Noise:
         self.served = min(self.served + (not self.kinds), _MEMORY)
         # A page takes longer than a refusal, so it may come after those that were sent later.
         for kind in (kind for kind in self.kinds.values() if sent_at > kind.since):
+            kind.served += 1
             kind.evidence = max(kind.evidence + math.log(1 - _EXCESS), 0.0)
             kind.excess = max(kind.excess + math.log((1 - _MOST) / (1 - MAX_NOISE)), 0.0)
             if not kind.evidence:

@@ -1,6 +1,5 @@
 """Keeping each host's delay, holds and limits, as the server sees them."""
 
-import math
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
@@ -102,6 +101,9 @@ class Pacer:
         error = self._given_up(request, lane)
         if not error and lane.may_send(request):
             return
+        for other in list(self._hosts[lane.place.host].lanes.values()):
+            if other.holder is request and other is not lane:
+                other.sort_again()
         self._withdraw(request, lane.place.host)
         if self._config.enforce and (error := error or self._too_long(request, lane)):
             raise error
@@ -311,11 +313,11 @@ class Pacer:
             is_new = not (has_waited or lane.holder is request) and scheduler.is_scheduled(request)
             if is_new and not was_refused(request) and limit.tries_again():
                 continue
-            cause = f"refuses every request ({limit.state.error})"
+            host, slash, part = limit.key.partition("/")
+            cause = f"refuses every request{slash and f' under /{part}'} ({limit.state.error})"
             seconds = limit.state.next_at - limit.now()
-            error = RobotsUnreachable(
-                f"{printable(limit.key)} {cause}, so {printable(target_url(request))} was given up"
-            )
+            why, url = printable(f"{host} {cause}"), printable(target_url(request))
+            error = RobotsUnreachable(f"{why}, so {url} was given up")
             error.obstacle = Obstacle(lane.name, cause, "ROBOTS_PLUS_PATIENCE", seconds)
             error.__cause__ = limit.error
             return error
@@ -376,8 +378,8 @@ class Pacer:
 
     def _new_limit(self, key: str) -> Limit:
         state, controls = self._feedback.past_of(key)
-        if left_at := self._scopes.guests.left_at(key):  # what was refused then was not its own
-            state.closures = [[-math.inf, left_at]]
+        if left_at := self._scopes.guests.left_at(key):
+            state.pardon(left_at)
         state.search.guess(self._sharing.rates.get(key, 0.0))
         delay = self._config.own_limits.get(key, 0.0)
         limit = Limit(key, self._store, self._clock, state, delay)

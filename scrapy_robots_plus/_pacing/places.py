@@ -11,14 +11,14 @@ from .._requests.origin import Origin, origin_of
 from .._robotstxt.paths import path_and_query
 from .._settings.config import Config
 
-_PART = re.compile(r"/[^/?\s]{1,100}(?=[/?])")
+_PART = re.compile(r"(/[a-z]{2}([-_][A-Za-z]{2})?)?/[^/?\s]{1,100}(?=[/?])")
 
 
 class Place(NamedTuple):
     host: str
     """Or the name of its group in `ROBOTS_PLUS_HOSTS`."""
     part: str = ""
-    """The first segment of a path that goes on, or a prefix that the user has named."""
+    """A path's first segment after any language, if it goes on. Or a prefix that the user names."""
     route: str = ""
     is_gateway: bool = False
 

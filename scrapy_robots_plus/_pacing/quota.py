@@ -87,6 +87,9 @@ class Quota:
     def spend(self) -> None:
         self._left -= 1
 
+    def refund(self) -> None:
+        self._left = min(self._left + 1, self._least_stated)
+
     def resets_near(self, moment: float) -> bool:
         return abs(moment - self._resets_at) <= 2  # either may be rounded
 

@@ -41,6 +41,8 @@ _RECENT_PAGES = 20
 """The most that earlier cycles weigh. With each cut they lose half."""
 _FIRST_REST = 0.25
 """Seconds, while no rate is known."""
+_SHORT_HOLD = 1.0
+"""Seconds, the least that a site can ask for. A longer one may be a ban or the rest of a window."""
 _IDLE_SECONDS = 5.0
 """A longer time with nothing to send says nothing of the rate."""
 
@@ -125,7 +127,8 @@ class RateSearch:
     def is_exceeded(self, name: str) -> bool:
         kind = self.noise.kind(name)
         if self.trial and self.trial.kind == name:
-            return self.trial.is_too_fast(kind, self.progress)
+            is_held_up = self.hold > _SHORT_HOLD and self.cycle.speed < self.rate / 2
+            return self.trial.is_too_fast(kind, self.progress, is_held_up=is_held_up)
         return kind.alarm >= 1 or kind.is_overdue or kind.is_beyond_chance
 
     # How it begins.
@@ -134,10 +137,10 @@ class RateSearch:
         """Start from a rate that nothing has shown yet, such as that of an earlier run."""
         self.rate = rate
 
-    def suspect(self, name: str) -> None:
-        """Several hosts have been refused in this way at once, which is like a run of refusals."""
-        self.guess()
-        self.noise.kind(name).support = LIKELY
+    def suspect(self, name: str, rate: float = _MIN_FIRST_RATE, support: float = LIKELY) -> None:
+        """Start from what such refusals have shown to other limits, unless a worker has begun."""
+        if not self.is_limited:
+            self.rate, self.noise.kind(name).support = rate, min(support, LIKELY)
 
     def inherit(self, burst: float, pause: float) -> None:
         """From the limit of a host that turns out to share this one, and has had a part of it."""
@@ -256,10 +259,14 @@ class RateSearch:
             carried = self.tested_rate or self.first.pages / (self.first.seconds + 1)
             carried = max(carried, self._recent_rate(pause)) if self.width else carried
         least = self._least(kind, sign, min(speed, top), top)
+        if sign < Sign.CLOSURE and not kind.has_hold:
+            least = max(least, min(kind.served_among_refusals(self.last_sent_at), top * CALM))
         is_known = kind.support >= LIKELY and self.noise.is_likeliest(name) and not is_blamed
         is_expected = is_known and not kind.is_overdue and carried >= self.tested_rate * CALM
         is_expected |= is_known and self._is_trying_wider and kind.crowd > self.least_width
         if not (sign or is_expected or (self.trial and self.trial.kind == name)):
+            if kind.has_hold and kind.support >= LIKELY:  # the last trial has not held true
+                kind.add_support(-LIKELY)
             share = kind.total / max(self.whole.served, 1)
             success = (self.stage.served + 2) / (self.stage.pages + 2)
             self.trial = Trial(name, share, success, max(carried, least), top, self.width)
@@ -275,7 +282,8 @@ class RateSearch:
         if sign or self.trial or carried > self.tested_rate:
             self.tested_rate = carried if is_measured else 0.0
         self.trial, rate = None, max(carried, least)
-        self.width = self._width(kind) if sign < Sign.CLOSURE else 0
+        is_shut = sign >= Sign.CLOSURE or self.hold > _SHORT_HOLD
+        self.width = 0 if is_shut else self._width(kind)
         if kind.is_limits and self.width:  # each try for more that fails makes the next wait longer
             self.cost = min(2 * self.cost, _MAX_STAGE / 2)
             self.ceiling = max(top, self.width / (self.whole.response_time or math.inf))

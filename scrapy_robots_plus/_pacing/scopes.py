@@ -53,7 +53,7 @@ class Scopes:
     def lane_of(self, place: Place) -> Place:
         """Without what makes no difference, so that a host has as few lanes as it can."""
         group = self._group_of(place)
-        has_part = place.part in self._parts.get(place.host, ())
+        has_part = place.part in self._parts.get(place.host, ()) or self._is_apart(place)
         has_route = place.route in self.limits or group == f"sites {place.route}"
         route = (place.route, place.is_gateway) if has_route else ("", False)
         return Place(place.host, place.part if has_part else "", *route)
@@ -126,7 +126,7 @@ class Scopes:
         """
         for group in filter(None, map(self.limits.get, self._wider(place, address))):
             state = group.state
-            is_starved = state.is_closed or state.search.is_confirmed
+            is_starved = state.is_pacing
             if is_starved and state.kind == kind and place.host not in self._groups:
                 group.tell(lambda state: state.coverage.add(place.host))
 
@@ -173,14 +173,19 @@ class Scopes:
                     del self._groups[host]
                 self._changed([], members)
             return
+        limit.apart.update(coverage.apart)
         if new := [part for part in coverage.left if key + part not in self.limits]:
             for part in new:
                 own = self.named(key + part)
                 own.controls.offer(key + part, limit.controls.of(key + part))
-                own.tell(partial(_start_at, rate=coverage.left[part]), is_urgent=False)
+                own.tell(
+                    partial(_start_with, past=coverage.left[part], now=own.now()), is_urgent=False
+                )
             self._changed([], [key])
-        if back := [self.limits[key + p] for p in coverage.returned if key + p in self.limits]:
-            self._end([each for each in back if not each.quota], [key])
+        back = (self.limits.get(key + part) for part in coverage.returned)
+        if ended := [each for each in back if each and not each.quota]:
+            self._end(ended, [key])
+            limit.tell(partial(Controller.pardon, now=limit.now()), is_urgent=False)
 
     def agree(self, place: Place, queue: str) -> None:
         """Another worker has queued a request in another lane than this one would. Until they agree
@@ -188,9 +193,8 @@ class Scopes:
         """
         host = self.named(place.host)
         host.refresh()
-        is_parts = queue.partition(" via ")[0] == place.part_key
-        if is_parts and place.part not in host.state.coverage.returned:
-            self.named(place.part_key)
+        if place.part and queue.partition(" via ")[0] == place.part_key:
+            host.apart.add(place.part)
 
     def _wider(self, place: Place, address: str) -> Iterator[str]:
         if place.is_gateway:
@@ -229,6 +233,9 @@ class Scopes:
         for member in self._members.pop(key, ()):
             del self._groups[member]
 
+    def _is_apart(self, place: Place) -> bool:
+        return place.host in self.limits and place.part in self.limits[place.host].apart
+
     def _key_of(self, place: Place) -> str:
         if place.part in self._parts.get(place.host, ()):
             return place.host + place.part
@@ -251,9 +258,9 @@ def _troubled(
         state.search.guess()
 
 
-def _start_at(state: Controller, rate: float) -> None:
-    if not state.search.is_limited:  # another worker may have begun
-        state.search.guess(rate)
+def _start_with(state: Controller, past: tuple[str, float, float], now: float) -> None:
+    state.pardon(now)
+    state.search.suspect(*past)
 
 
 def _domain_of(host: str) -> str:

@@ -38,19 +38,18 @@ class Sharing:
 
     def hold(self, key: str, seconds: float) -> None:
         self._store.hold(key, seconds)
-        # In one place only, so that lifting it there is enough.
-        if self._job and (not self._config.store or self._store.outage):
+        if job := self._job_in_place_of_store:
             with suppress(StoreError):
-                self._job.hold(key, seconds)
+                job.hold(key, seconds)
 
     def rate(self, key: str, rate: float) -> None:
         shared = self.rates.get(key, 0.0)
         if abs(rate - shared) > shared * _WORTH_SHARING:
             self.rates[key] = rate
             self._store.set_rate(key, rate)
-            if self._job:
+            if job := self._job_in_place_of_store:
                 with suppress(StoreError):
-                    self._job.set_rate(key, rate)
+                    job.set_rate(key, rate)
 
     def flush(self) -> None:
         changed, self.changed = self.changed, {}
@@ -58,3 +57,8 @@ class Sharing:
             limit.flush()
             if limit.state.search.is_confirmed or limit.key in self.rates:
                 self.rate(limit.key, limit.state.search.rate)
+
+    @property
+    def _job_in_place_of_store(self) -> Store | None:
+        """A hold or a rate is kept in one place only, so that lifting it there is enough."""
+        return self._job if not self._config.store or self._store.outage else None

@@ -31,9 +31,11 @@ class Trial(NamedTuple):
         is_dear = rate < self.earlier_rate * CALM**2
         return min(pages, max(_BRIEF_SECONDS * rate, _BRIEF_PAGES)) if is_dear else pages
 
-    def is_too_fast(self, kind: Kind, pages: int) -> bool:
-        """More has been refused among so many pages than any noise would explain."""
-        return kind.in_cycle > pages / 3 + 4.5
+    def is_too_fast(self, kind: Kind, pages: int, *, is_held_up: bool) -> bool:
+        """More has been refused among so many pages than any noise would explain. Where holds take
+        most of the time, fewer refusals are worth a cut.
+        """
+        return kind.in_cycle > (pages / 8 + 1.5 if is_held_up else pages / 3 + 4.5)
 
     def has_helped(self, kind: Kind, span: Span) -> bool:
         """Weighs the result into the kind's support."""

@@ -50,6 +50,7 @@ class Verdicts:
     async def goes_again(self, request: Request, attempt: Attempt) -> bool:
         refusal = attempt.refusal
         assert refusal
+        self._retries.let_redirect(request)
         if not self._retries.may_retry(request, refusal.status):
             return False
         self._kept_back[attempt.host] += 1

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import math
 import os
 import re
@@ -220,11 +221,26 @@ def _name(value: Any) -> str:
     return str(value)
 
 
-def _function(value: Any) -> Any:
+def _test_of_a_response(value: Any) -> Callable[[Response], object]:
     if iscoroutinefunction(function := load_object(value)):
         raise TypeError
     signature(function).bind("a response")
-    return function
+    said: set[type] = set()
+
+    def is_refusal(response: Response) -> object:
+        try:
+            return function(response)
+        except Exception as error:  # as `response.text` does for a PDF, which must not be lost
+            if type(error) not in said:
+                said.add(type(error))
+                logging.getLogger("scrapy_robots_plus").warning(
+                    "ROBOTS_PLUS_IS_REFUSAL raised %s for %s. Such a response counts as served",
+                    printable(repr(error)),
+                    printable(response.url),
+                )
+            return False
+
+    return is_refusal
 
 
 def _hosts(value: Any) -> dict[str, dict[str, Any]]:
@@ -267,7 +283,7 @@ _READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
         "a dict from a domain, with no scheme, port or *, to a dict of obey, delay, backoff, "
         'refusals or group, such as {"delay": 2}. A domain with a path takes delay and backoff',
     ),
-    "IS_REFUSAL": (_function, "a plain function of one response, or its import path"),
+    "IS_REFUSAL": (_test_of_a_response, "a plain function of one response, or its import path"),
     "STORE": (_text, "a sqlite:///path or redis://host URL"),
     "PAGE_RULES": _choices("nofollow", "noindex"),
     "USAGE": _choices(*USES),

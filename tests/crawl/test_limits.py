@@ -9,7 +9,7 @@ import pytest
 from ..support.commands import Command
 from ..support.crawls import ADDON, QUIET, Component
 from ..support.limiters import TokenBucket, headers_of
-from ..support.site import Reply
+from ..support.site import Reply, redirect
 from .test_pacing import WantsFiles, files_pipeline
 
 
@@ -51,14 +51,20 @@ def says_slow_down(response):
     return b"slow down" in response.body
 
 
+def leads_to_waiting_room(response):
+    return response.headers.get("Location") == b"/wait"
+
+
 @pytest.mark.parametrize(
     ("refusal", "settings"),
     [
         (Reply(status=418), {"DOWNLOADER_MIDDLEWARES": {TeapotIsALimit: 600}}),
         (Reply(status=418), {"DOWNLOADER_MIDDLEWARES": {TeapotIsALimit: 500}}),
         (Reply("slow down"), {"ROBOTS_PLUS_IS_REFUSAL": says_slow_down}),
+        (redirect("/wait"), {"ROBOTS_PLUS_HOSTS": {"127.0.0.1": {"refusals": [302]}}}),
+        (redirect("/wait"), {"ROBOTS_PLUS_IS_REFUSAL": leads_to_waiting_room}),
     ],
-    ids=["rewritten before the retries", "rewritten after them", "a page"],
+    ids=["rewritten before the retries", "rewritten after them", "a page", "302", "a redirect"],
 )
 def test_a_refusal_that_only_the_user_knows(site, crawl, cache, refusal, settings):
     lock, limiter, served = threading.Lock(), TokenBucket(20, burst=5), []
@@ -73,6 +79,22 @@ def test_a_refusal_that_only_the_user_knows(site, crawl, cache, refusal, setting
     site.default = answer
     result = crawl(site.numbered(40), **settings, **cache)
     assert len(result.got) == len(set(served)) == 40
+
+
+def test_a_page_that_was_refused_with_a_redirect_may_then_redirect(site, crawl):
+    site.route("/a", redirect("/wait"), redirect("/b"))
+    crawl([site.url("/a")], ROBOTS_PLUS_IS_REFUSAL=leads_to_waiting_room)
+    assert site.pages == ["/a", "/a", "/b"]
+
+
+def reads_json(response):
+    return response.json()["error"] == "slow down"
+
+
+def test_a_test_for_refusals_that_raises_costs_no_page(site, crawl):
+    result = crawl(site.numbered(3), ROBOTS_PLUS_IS_REFUSAL=reads_json)
+    assert len(result.got) == 3
+    assert sum("IS_REFUSAL raised JSONDecodeError" in w for w in result.logged("WARNING")) == 1
 
 
 def test_a_refusal_that_the_cache_has_stored_is_asked_for_again(site, crawl, cache):

@@ -1,5 +1,7 @@
 """A page that is asked for again to test its host gives nothing away, and obeys robots.txt."""
 
+from functools import partial
+
 import pytest
 from scrapy import Request
 
@@ -52,3 +54,12 @@ def test_a_control_that_is_forbidden_by_now_does_not_keep_its_host_closed():
     ask_later(world, *((20, url) for url in site.numbered(20))).run(stop_after=200)
     assert len(world.got) == 21
     assert not [hit for hit in site.hits if hit.path == "/item" and hit.start > 21]
+
+
+def test_the_last_post_of_a_chain_is_not_sent_over_and_over():
+    site = Site("api.test", troubles=[Trouble(500, paths="/page/10")])
+    world, urls = World(site), site.numbered(11)
+    world.request = partial(Request, method="POST")
+    world.follow = lambda request, outcome: urls[urls.index(request.url) + 1 :][:1]
+    world.ask(urls[0]).run()
+    assert (len(world.got), site.refusals < 15) == (10, True)

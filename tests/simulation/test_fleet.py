@@ -1,7 +1,5 @@
 """A paced host in a fleet: what it costs the store, and who may ask it when something fails."""
 
-import random
-
 import pytest
 from scrapy import Request
 
@@ -9,11 +7,6 @@ from . import promises
 from .sites import Site
 from .storage import SharedStore
 from .world import World
-
-
-@pytest.fixture(autouse=True)
-def seeded(monkeypatch):
-    monkeypatch.setattr(random, "uniform", random.Random(0).uniform)  # the length of each standby
 
 
 @pytest.mark.parametrize("delay", [2, 10])

@@ -32,6 +32,11 @@ def test_a_fifth_refused_by_chance_is_not_taken_for_a_limit(seed, retry_after):
     assert outcome.time < 2
 
 
+@pytest.mark.parametrize("seed", [72565, 71665, 72339, 70216])
+def test_a_host_that_serves_pages_among_its_refusals_is_not_slowed_by_much(seed):
+    assert crawl(plan_of(seed, is_limited=False)).time < 2
+
+
 def test_a_page_that_another_worker_was_served_makes_403s_a_block():
     parts = {"limiter": "ban that renews", "rate": 0.6, "status": 403, "pages": 30}
     outcome = crawl(quiet(workers=3, is_startproject=True, layout="many parts", **parts))
@@ -125,6 +130,9 @@ def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
         pytest.param(142, 2000, 1.5, id="a trial follows a dear refusal"),
         pytest.param(45, 2000, 2, id="a limit and chance have one status"),
         pytest.param(118, 600, 2, id="a part is limited, and its host refuses by chance"),
+        pytest.param(70103, 2000, 1.5, id="a fleet tries a width for a group"),
+        pytest.param(71972, 600, 1.5, id="a ban has a Retry-After, and a trial is too fast"),
+        pytest.param(70114, 1000, 1.5, id="chance has a Retry-After beside a limit"),
         pytest.param(123, 150, 3, id="hosts that never served share a limit that counts refusals"),
     ],
 )

@@ -4,10 +4,14 @@ these bounds are exact and do not depend on the machine.
 
 import random
 from collections import Counter
+from contextlib import closing
+from functools import partial
 from itertools import pairwise
 
 import pytest
 from scrapy import Request
+
+from scrapy_robots_plus._waiting.job import Job
 
 from ..support.limiters import Banning, FixedWindow, Limiter, TokenBucket
 from . import promises
@@ -259,3 +263,21 @@ def test_where_nothing_is_enforced_a_host_that_refuses_everything_still_ends():
     site = Site("shop.test", troubles=[Trouble(503, paths="/page")])
     world = World(site, ROBOTS_PLUS_ENFORCE=False).ask(*site.numbered(100))
     assert (world.run().closed_at < 610, world.failed) == (True, {503: 100})
+
+
+@pytest.mark.parametrize("seed", [56, 62, 146])
+def test_a_fleet_keeps_its_limit_when_a_control_passes_by_luck(seed):
+    dice, limiter = random.Random(seed), TokenBucket(10, burst=6)
+    site = Site("api.test", latency=dice.choice([0.001, 0.003, 0.02]), limiter=limiter)
+    site.refusal, site.jitter = Trouble(429, is_behind_limiter=True), partial(dice.expovariate, 1)
+    world = World(site, fleet=True, store_latency=dice.choice([0.002, 0.01, 0.03]))
+    world.ask(*site.numbered(120)).run(workers=3)
+    assert site.refusals < 80
+
+
+@pytest.mark.parametrize(("store", "rates"), [("", 1), ("sqlite:///store", 0)])
+def test_a_job_keeps_a_rate_only_if_no_store_does(tmp_path, store, rates):
+    site = Site("api.test", limiter=TokenBucket(10))
+    World(site, jobdir=tmp_path, ROBOTS_PLUS_STORE=store).ask(*site.numbered(200)).run()
+    with closing(Job(str(tmp_path))) as job:
+        assert len(job.updates().rates) == rates

@@ -10,7 +10,7 @@ from scrapy import Request
 from scrapy_robots_plus._pacing.lane import Lane
 
 from ..support.crawls import STARTPROJECT
-from ..support.limiters import FixedWindow, InFlight, TokenBucket
+from ..support.limiters import Banning, FixedWindow, InFlight, TokenBucket
 from . import promises
 from .sites import Site, Trouble
 from .world import World
@@ -252,3 +252,45 @@ def test_a_host_outside_the_group_does_not_keep_it_shut():
     world = World(*sites, CONCURRENT_REQUESTS=16, **STARTPROJECT)
     world.ask(*in_turn(*(site.numbered(250) for site in sites))).run(stop_after=900)
     assert min(len(site.served) for site in sites) > 15
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+@pytest.mark.parametrize("settings", [{}, STARTPROJECT], ids=["fast", "startproject"])
+@pytest.mark.parametrize(("dead", "healthy"), [("/api", "/p"), ("/en/api", "/en/p"), ("/api", "")])
+def test_a_part_that_dies_does_not_take_the_rest_with_it(dead, healthy, settings, workers):
+    site = Site("shop.test")
+    site.troubles = [Trouble(502, paths=dead, only=lambda _: len(site.page_hits) > 10)]
+    world = World(site, fleet=workers > 1, **settings)
+    world.ask(*site.numbered(200, dead), *site.numbered(10, healthy)).run(workers=workers)
+    assert len(world.got) == 20
+    assert site.served[-1].end < (90 if settings else 20)
+    assert f"refuses every request under {dead} (" in str(world.log)
+    assert "limits our rate" not in str(world.log)
+
+
+def test_an_outage_does_not_end_a_parts_own_limit():
+    site = Site("shop.test", troubles=[Trouble(521, 60, 30)], limiter=TokenBucket(1))
+    site.refusal = Trouble(429, paths="/search")
+    world = World(site).ask(*in_turn(site.numbered(200, "/search"), site.numbered(200)))
+    world.clock.call_later(61, lambda: world.ask(*site.numbered(200, "/late")))
+    world.run()
+    assert served(site, "/late")[-1].end < 130
+
+
+@pytest.mark.parametrize(("api", "pages"), [("/api", "/p"), ("/shop/api", "/shop/p")])
+def test_pages_that_state_no_quota_do_not_use_one_up(api, pages):
+    hourly, refusal = FixedWindow(10 / 3600, 3600), Trouble(429, paths=api)
+    site = Site("shop.test", limiter=hourly, refusal=refusal, states_limit=True)
+    world = World(site).ask(
+        *in_turn(site.numbered(8, api), *(site.numbered(8, pages + x) for x in "abc"))
+    )
+    assert world.run().closed_at < 2
+    assert (len(world.got), site.refusals) == (32, 0)
+
+
+def test_a_host_that_has_served_a_page_joins_its_neighbours_limit():
+    limiter = Banning(FixedWindow(0.3), 10)
+    sites = platform(8, limiter=limiter, refusal=Trouble(503, retry_after=1), latency=0.1)
+    world = World(*sites, CONCURRENT_REQUESTS=16, **STARTPROJECT)
+    world.ask(*in_turn(*(site.numbered(30) for site in sites))).run()
+    assert len(world.got) == 240
