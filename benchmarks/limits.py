@@ -9,7 +9,7 @@ from statistics import median
 
 from tests.simulation.generator import crawl, plan_of
 
-FIRST_SEED, UNLIMITED, LIMITED = 60_000, 300, 100
+FIRST_SEED, UNLIMITED, LIMITED = 80_000, 300, 100
 
 
 def pages(outcomes):
@@ -43,6 +43,8 @@ if __name__ == "__main__":
     show("no limiter", outcomes_of(UNLIMITED, is_limited=False))
     limited = outcomes_of(LIMITED, is_limited=True)
     show("a limiter", limited)
+    sure = [x._replace(time=x.time_to_be_sure) for x in limited]
+    show("  against the bound for a crawler that loses no page", sure)
     show("  and no other fault", [x for x in limited if not (x.plan.broken or x.plan.chance)])
     show("  with chance and broken pages", [x for x in limited if x.plan.broken and x.plan.chance])
     show("  on a part, a group or a proxy", [x for x in limited if x.plan.shape != "host"])

@@ -114,7 +114,7 @@ class Noise:
 
     @property
     def is_quiet(self) -> bool:
-        return all(kind.alarm < 0.5 for kind in self.kinds.values())
+        return all(kind.alarm < 0.5 or self.has_other(name) for name, kind in self.kinds.items())
 
     @property
     def limits_kind(self) -> Kind | None:

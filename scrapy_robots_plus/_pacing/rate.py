@@ -223,14 +223,18 @@ class RateSearch:
     ) -> None:
         """The limit has `refused` so many of the cycle's requests, with that kind of refusal."""
         kind, pause = self.noise.kind(name), max(sent_at - self.last_sent_at, 0.001)
-        usual = max(self.longest_pause, kind.outage, self.gap, 0.6)
+        is_other = self.noise.has_other(name)
+        if is_other and not sign and self.hold <= _SHORT_HOLD:  # a second limit would be plainer
+            kind.add_support(-1)
+            kind.forget()
+            self.resume(sent_at)
+            return
+        usual = max(0 if is_other else self.longest_pause, kind.outage, self.gap, 0.6)
         self.cycle.pages = max(self.cycle.pages - refused, 1.0)
         if not self.is_limited:
             self.first = self.cycle
         if self.is_limited and sign is Sign.CLOSURE and pause > _MAX_CUT * usual:
-            self.rate *= (
-                1 if self.trial or self.noise.has_other(name) else CALM
-            )  # more likely an outage
+            self.rate *= 1 if self.trial or is_other else CALM  # more likely an outage
             self.trial, kind.outage = None, pause
         else:
             self.longest_pause = max(self.longest_pause, pause)

@@ -2,6 +2,7 @@
 and with plain Scrapy.
 """
 
+import math
 import random
 from collections import Counter
 from functools import partial
@@ -83,6 +84,8 @@ class Outcome(NamedTuple):
     refusals: float
     """The limiter's, for each page."""
     controls: int
+    time_to_be_sure: float
+    """Over a bound that gives a broken page the tries that tell it from an unlucky one."""
 
 
 def plan_of(seed, *, is_limited):
@@ -136,10 +139,11 @@ def crawl(plan):
         unserved = min((hit.start for hit in hits if hit.answer == 200), default=seconds)
         plain_seconds = max(plain_seconds, least)  # it is the quicker for the pages that it loses
         time = max(seconds - 10 - min(unserved, PATIENCE), 0) / (plain_seconds + waits)
+    sure = seconds / (_least(plan, max(_scrapys_tries(plan), _tries_to_be_sure(plan))) + waits)
     refusals = sum(hit.is_limited for hit in hits) / plan.pages
     controls = sum(hit.is_control for hit in hits)
     got = len(set(world.got)), len(set(plain.got))
-    return Outcome(plan, len(healthy), *got, seconds, time, refusals, controls)
+    return Outcome(plan, len(healthy), *got, seconds, time, refusals, controls, sure)
 
 
 def _last_answer(world):
@@ -178,6 +182,35 @@ def _paths(plan):
     return [f"/api{p}" if plan.shape == "part" and n % 2 else p for n, p in enumerate(paths)]
 
 
+def _limiter(plan):
+    width = random.Random(plan.seed).choice([1, 2, 4, 6])
+    make = _LIMITERS.get(plan.limiter) or (lambda rate: InFlight(width, plan.latency))
+    return make(plan.rate) if plan.limiter else None
+
+
+def _hosts(plan):
+    return {"subdomains": 2 + plan.seed % 7, "neighbours": 2, "proxy": 3}.get(plan.shape, 1)
+
+
+def _scrapys_tries(plan):
+    return 3 if plan.fault_status in RETRY_HTTP_CODES else 1
+
+
+def _tries_to_be_sure(plan):
+    """With fewer, any crawler would lose a healthy page to chance on one such site in a hundred."""
+    return math.log(0.01 / (plan.pages - len(_broken(plan))), plan.chance) if plan.chance else 1
+
+
+def _least(plan, tries):
+    """The seconds for all healthy pages, and for so many tries of each broken one."""
+    broken, limiter, count = len(_broken(plan)), _limiter(plan), _hosts(plan)
+    needed = (plan.pages - broken) / (1 - plan.chance) + tries * broken
+    share = 0.5 if plan.shape in ("part", "neighbours") else 1
+    speed = _speed(plan.workers, plan.is_startproject, plan.is_chain, plan.latency)
+    speed *= count if plan.is_startproject else min(count, 2)  # CONCURRENT_REQUESTS is 16
+    return max(needed / speed, limiter.bound(round(needed * share)) if limiter else 0)
+
+
 def _run(plan, engine):
     """The world after the crawl, its healthy paths, and the least time for what it must ask."""
     paths, numbers = _paths(plan), _broken(plan)
@@ -187,16 +220,7 @@ def _run(plan, engine):
         seen[path] += 1
         return random.Random(f"{plan.seed} {path} {seen[path]}").random() < plan.chance
 
-    width = min(random.Random(plan.seed).choice([1, 2, 4, 6]), 8)
-    make = _LIMITERS.get(plan.limiter) or (lambda rate: InFlight(width, plan.latency))
-    limiter = make(plan.rate) if plan.limiter else None
-    tries = 3 if plan.fault_status in RETRY_HTTP_CODES else 1
-    needed = (len(paths) - len(broken)) / (1 - plan.chance) + tries * len(broken)
-    count = {"subdomains": 2 + plan.seed % 7, "neighbours": 2, "proxy": 3}.get(plan.shape, 1)
-    share = 0.5 if plan.shape in ("part", "neighbours") else 1
-    speed = _speed(plan.workers, plan.is_startproject, plan.is_chain, plan.latency)
-    speed *= count if plan.is_startproject else min(count, 2)  # CONCURRENT_REQUESTS is 16
-    least = max(needed / speed, limiter.bound(round(needed * share)) if limiter else 0)
+    limiter, count, least = _limiter(plan), _hosts(plan), _least(plan, _scrapys_tries(plan))
     fault = partial(Trouble, plan.fault_status, retry_after=plan.fault_retry_after)
     troubles = [
         fault(only=each, is_behind_limiter=True) for each in (broken.__contains__, is_unlucky)

@@ -132,6 +132,7 @@ def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
         pytest.param(118, 600, 2, id="a part is limited, and its host refuses by chance"),
         pytest.param(70103, 2000, 1.5, id="a fleet tries a width for a group"),
         pytest.param(71972, 600, 1.5, id="a ban has a Retry-After, and a trial is too fast"),
+        pytest.param(72051, 1000, 1.8, id="chance and an outage meet a known limit"),
         pytest.param(70114, 1000, 1.5, id="chance has a Retry-After beside a limit"),
         pytest.param(123, 150, 3, id="hosts that never served share a limit that counts refusals"),
     ],
