@@ -69,7 +69,7 @@ def _rows(places: dict[str, Store]) -> list[_Row]:
 def _covers(key: str) -> str:
     name, slash, part = key.partition("/")
     whole = next((text for start, text in _COVERS.items() if name.startswith(start)), "the host")
-    return f"/{part} of {whole}" if slash else whole
+    return f"{f'/{part}' if part else 'the top level'} of {whole}" if slash else whole
 
 
 def _cells(row: _Row) -> tuple[object, ...]:

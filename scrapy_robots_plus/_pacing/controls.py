@@ -80,6 +80,10 @@ class KnownControls:
         for known in self._by_part.values():
             known.sort(key=lambda control: control.url in (url, url.partition("?")[0]))
 
+    def drop_all(self) -> None:
+        self._dropped.update(each.url for known in self._by_part.values() for each in known)
+        self._by_part = {}
+
     def drop(self, url: str) -> None:
         self._dropped.add(url)
         left = {part: [x for x in known if x.url != url] for part, known in self._by_part.items()}

@@ -26,15 +26,15 @@ class Coverage:
     the limit itself.
     """
     kind: str = ""
-    """How the suspect was refused."""
-    suspect: str = ""
-    """The only member that has been refused lately."""
+    """How the suspects were refused."""
+    suspects: list[str] = field(default_factory=list)
+    """The member that was refused last, after a few that have not been served since they were."""
     gap: float = 0.0
-    """The seconds between requests when it was first refused."""
+    """The seconds between requests when the newest of them was first refused."""
     score: int = 0
-    """How often it was refused, and another member was served soon after."""
+    """How often they were refused, and another member was served soon after."""
     run: int = 0
-    """Its refusals since any page was served."""
+    """Their refusals since any page was served."""
     pending: int = 0
     """The answers that still count as soon."""
     counted: float = 0.0
@@ -43,9 +43,10 @@ class Coverage:
     """Each is a toss of a coin between two parts that do share the limit."""
 
     def refused(self, member: str, kind: str, gap: float) -> None:
-        self.kind = kind
-        if member != self.suspect:
-            self.suspect, self.gap, self.score, self.run = member, gap, 0, 0
+        if member not in self.suspects:
+            self.gap, self.score, self.run = gap, 0, 0
+        others = [each for each in self.suspects if each != member and kind == self.kind]
+        self.suspects, self.kind = [*others, member][-_MAX_LEFT:], kind
         self.pending, self.run = _SOON, self.run + 1
 
     def set_apart(self, member: str) -> None:
@@ -55,29 +56,33 @@ class Coverage:
     def served(
         self, member: str, now: float, pauses: int, search: RateSearch, *, was_closed: bool
     ) -> bool:
-        """True if the limit has turned out to be one member's own, and that member has left.
+        """True if the limit has turned out to be the suspects' own, and they have left.
 
         Requests fall into step with a limit, so only one refusal counts for each pause or rate.
         They cannot stay in step at half the rate too, so all count once the gap has doubled. So do
-        all of a closure, if it has met only one member and ends with the first try of another.
+        all of a closure, if it has met only the suspects and ends with the first try of another.
         """
         gap = search.gap
-        if self.pending and member != self.suspect:
+        if member in self.suspects[:-1]:
+            self.suspects, self.score = self.suspects[-1:], 0
+        if self.pending and member not in self.suspects:
             if pauses + gap != self.counted or gap > 2 * self.gap:
                 self.score += max(self.run, 2) if was_closed else 1
             self.pending, self.counted = 0, pauses + gap
         self.pending, self.run = max(self.pending - 1, 0), 0
-        if self.score < self.needed or not self.suspect or len(self.left) >= _MAX_LEFT:
+        has_room = len(self.left) + len(self.suspects) <= _MAX_LEFT
+        if self.score < self.needed or not all(self.suspects) or not has_room:
             return False
         self.lately = {}
         if self.members:
             self.members, self.needed = [], 2 * self.needed  # the others may join again
         else:
-            self.lately[self.kind] = {self.suspect: now}  # it returns if the rest is refused now
-            support = search.noise.kind(self.kind).support
-            self.left = {**self.left, self.suspect: (self.kind, search.rate, support)}
-            self.returned = [part for part in self.returned if part != self.suspect]
-        self.suspect, self.score = "", 0
+            # They return if the rest is refused now.
+            self.lately[self.kind] = dict.fromkeys(self.suspects, now)
+            past = self.kind, search.rate, search.noise.kind(self.kind).support
+            self.left = {**self.left, **dict.fromkeys(self.suspects, past)}
+            self.returned = [part for part in self.returned if part not in self.suspects]
+        self.suspects, self.score = [], 0
         return True
 
     def add(self, *hosts: str) -> None:

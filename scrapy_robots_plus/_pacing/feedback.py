@@ -17,7 +17,6 @@ from .._answers.refusals import (
     TOO_FAST,
     is_broken_connection,
     is_challenge,
-    is_from_cache,
     is_timeout,
     may_pass,
     retry_after,
@@ -34,7 +33,7 @@ from .controls import Candidates, Control, KnownControls, control_from
 from .lane import PacingServices
 from .limit import Limit, Refused
 from .patience import max_pause_of, patience_of
-from .places import Place, part_of, place_of, route_of
+from .places import Place, part_of, pattern_of, place_of, route_of
 from .quota import Allowance, Quota, allowance_of
 from .scopes import Scopes
 from .strikes import BY_ROUTE, Strikes
@@ -60,6 +59,7 @@ class Attempt:
     is_tested: bool = False
     """Whether the controller wants to ask for its page again at once."""
     goes_again: bool | None = None
+    states_quota: bool = False
 
 
 class Refusal(NamedTuple):
@@ -83,6 +83,7 @@ class _Served(NamedTuple):
     at: float
     control: Control | None
     strikes: tuple[tuple[float, str], ...]
+    states_quota: bool
 
 
 class Feedback:
@@ -226,14 +227,17 @@ class Feedback:
         url, control = target_url(request), self._control_from(request, host, response)
         own = strikes.by(is_route=False) if strikes else ()
         times = attempt.sent_at, attempt.ended_at
-        self._served.append(_Served(host, route_of(request, url), url, *times, control, own))
+        route = route_of(request, url)
+        self._served.append(_Served(host, route, url, *times, control, own, attempt.states_quota))
         if strikes:
             self._retries.refund(request, strikes.tries)
         if host not in self._scopes and not attempt.limits:
             return
         place = place_of(request, attempt.origin, self._config)
         for limit in self._scopes.covering(place):
-            if not limit.is_route:
+            if control and not limit.is_route:
+                if limit.is_shown_wrong_by(control) and CONTROL not in request.meta:
+                    limit.controls.drop_all()
                 limit.controls.offer(place.part_key, control)
             member = self._scopes.member_of(limit, place)
             limit.ended(request, _passed(request, attempt, limit, member))
@@ -269,6 +273,7 @@ class Feedback:
         if not is_routes:
             limit.controls.offer(attempt.host, self._candidates.of(attempt.host))
         limit.error = without_frames(error)
+        limit.refused_patterns.add(pattern_of(target_url(request)))
         if CONTROL in request.meta:
             limit.controls.refused(target_url(request))
         else:
@@ -338,9 +343,12 @@ class Feedback:
             for limit in attempt.limits:
                 if limit.quota and limit.quota.is_renewed_by(sent_at):
                     limit.quota = None  # the host has stopped saying
-                elif limit.quota and response.status < 400 and not is_from_cache(response):
-                    limit.quota.refund()  # it does not cover this page
+            if attempt.host in self._scopes and response.status not in STATUSES:
+                for limit in self._scopes.covering(place_of(request, attempt.origin, self._config)):
+                    if limit.quota:
+                        limit.quota.refund()  # it does not cover this page
             return None
+        attempt.states_quota = True
         place = place_of(request, attempt.origin, self._config)
         if not self._config.backs_off(attempt.origin.host, place.part):
             return None
@@ -359,10 +367,11 @@ class Feedback:
     def _uncounted(self, attempt: Attempt, limit: Limit) -> int:
         """Our other requests under a quota that the server may have seen after this one."""
         served = takewhile(lambda each: each.at > attempt.sent_at, reversed(self._served))
-        urls = [each.url for each in served if each.host == attempt.host]
+        urls = [each.url for each in served if each.host == attempt.host and each.states_quota]
         for request, each in self.attempts.items():
             is_other = each.host == attempt.host and each is not attempt and not each.refusal
-            if is_other and not 0 < each.ended_at <= attempt.sent_at:
+            is_overlapping = each.states_quota and each.ended_at > attempt.sent_at
+            if is_other and (is_overlapping or not each.ended_at):
                 urls.append(target_url(request))
         parts = (part_of(url, attempt.origin.host, self._config) for url in urls)
         covering = (self._scopes.covering(Place(attempt.host, part)) for part in parts)

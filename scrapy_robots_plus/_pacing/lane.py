@@ -361,7 +361,7 @@ class Lane:
     def _head_start(self, limit: Limit) -> float:
         """For the other lanes: one with the page that a test wants, or with untried parts."""
         state, part = limit.state, self.place.part
-        is_tried = state.is_closed and part and part == state.coverage.suspect
+        is_tried = state.is_closed and part in limit.apart and part in state.coverage.suspects
         if is_tried or (state.wants_refused_page and not self._is_tested(limit)):
             return _MIN_POLL + 1.5 * self._services.config.download_delay  # with Scrapy's jitter
         return 0.0

@@ -22,7 +22,7 @@ from .answer import Answer
 from .caches import SiteCache
 from .controller import Controller, Phase
 from .controls import Control, KnownControls
-from .places import Place
+from .places import Place, pattern_of
 from .quota import Quota
 from .strikes import BY_ROUTE
 
@@ -67,6 +67,8 @@ class Limit:
         self.refused: Refused | None = None
         self.apart: set[str] = set()
         """The parts that have a lane of their own, as far as this worker has heard."""
+        self.refused_patterns: set[str] = set()
+        """Of the URLs that it has refused since it was last open."""
         self.tested: Place | None = None
         """Where the page goes that the controller's test wants, if this worker has it."""
         self.error = Exception()
@@ -168,6 +170,16 @@ class Limit:
     def is_control(self, request: Request) -> bool:
         """A route has no controls of its own. To it, a site's control is a page like any other."""
         return CONTROL in request.meta and not self.is_route
+
+    def is_shown_wrong_by(self, served: Control) -> bool:
+        """Slowing down has brought no refused page back, and a page unlike them is served. So the
+        controls may have died with the pages, while the host is open.
+        """
+        state = self.state
+        if not (state.is_closed and state.search.is_limited and served.is_safe):
+            return False
+        is_unlike = pattern_of(served.url) not in self.refused_patterns
+        return is_unlike and not state.blame(state.kind).has_recovered
 
     def is_wanted(self, request: Request, state: Controller, control: Control | None) -> bool:
         """A probe is a page or a control, as the controller says. Other workers send theirs too."""

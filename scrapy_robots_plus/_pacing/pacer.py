@@ -314,7 +314,8 @@ class Pacer:
             if is_new and not was_refused(request) and limit.tries_again():
                 continue
             host, slash, part = limit.key.partition("/")
-            cause = f"refuses every request{slash and f' under /{part}'} ({limit.state.error})"
+            where = f" under /{part}" if part else slash and " at its top level"
+            cause = f"refuses every request{where} ({limit.state.error})"
             seconds = limit.state.next_at - limit.now()
             why, url = printable(f"{host} {cause}"), printable(target_url(request))
             error = RobotsUnreachable(f"{why}, so {url} was given up")
@@ -391,6 +392,7 @@ class Pacer:
         self._sharing.changed[limit] = None
         if state.phase is Phase.OPEN:
             limit.tested = None
+            limit.refused_patterns.clear()
         if kind := state.search.noise.limits_kind:
             self._reporter.limited(limit.key, kind.error)
         if state.is_block and state.phase is Phase.DOWN and state.served:

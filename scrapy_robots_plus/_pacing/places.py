@@ -11,14 +11,20 @@ from .._requests.origin import Origin, origin_of
 from .._robotstxt.paths import path_and_query
 from .._settings.config import Config
 
-_PART = re.compile(r"(/[a-z]{2}([-_][A-Za-z]{2})?)?/[^/?\s]{1,100}(?=[/?])")
+TOP_LEVEL = "/"
+"""The part of the pages that are in no folder."""
+_SEGMENT, _LANGUAGE = r"/[^/?\s]{1,100}", r"/[a-z]{2}([-_][A-Za-z]{2})?"
+_PART = re.compile(rf"(({_SEGMENT})?/api|({_LANGUAGE})?{_SEGMENT})(?=[/?])")
+_NUMBERS_AND_FILE = re.compile(r"\d+|[^/]*$")
 
 
 class Place(NamedTuple):
     host: str
     """Or the name of its group in `ROBOTS_PLUS_HOSTS`."""
     part: str = ""
-    """A path's first segment after any language, if it goes on. Or a prefix that the user names."""
+    """A path's first folder, with a language before it or `/api` after it. Or a prefix that the
+    user names. Empty for all that has no limit or lane of its own.
+    """
     route: str = ""
     is_gateway: bool = False
 
@@ -48,4 +54,10 @@ def part_of(url: str, host: str, config: Config) -> str:
     path, paths = path_and_query(url), config.host_policy(host).paths
     part = _PART.match(path)
     named = (prefix for prefix, _ in paths if path.startswith(prefix))
-    return next(named, part[0] if part else "")
+    return next(named, part[0] if part else TOP_LEVEL)
+
+
+def pattern_of(url: str) -> str:
+    """The same for URLs that one piece of a site's code is likely to serve."""
+    path, _, query = path_and_query(url).partition("?")
+    return _NUMBERS_AND_FILE.sub("", path) + re.sub(r"\d+", "", query[:100])

@@ -22,7 +22,7 @@ from .._settings.config import Config
 from .controller import Controller
 from .guests import TOGETHER_SECONDS, Guests
 from .limit import Limit
-from .places import Place
+from .places import TOP_LEVEL, Place
 
 _MAX_PARTS = 3
 """The quotas of any further parts count as their host's."""
@@ -71,7 +71,8 @@ class Scopes:
 
     def of_quota(self, place: Place) -> Limit:
         """A quota holds for the part that states it."""
-        is_new_part = place.part and len(self._parts.get(place.host, ())) < _MAX_PARTS
+        has_room = len(self._parts.get(place.host, ())) < _MAX_PARTS
+        is_new_part = has_room and place.part not in ("", TOP_LEVEL)
         return self.named(place.host + place.part) if is_new_part else self.of_site(place)
 
     def member_of(self, limit: Limit, place: Place) -> str:

@@ -14,11 +14,13 @@ from .._answers.errors import Stopped
 from .._answers.outage import doubled
 from .._answers.retries import Retries
 from .._reporting.reporter import Reporter
+from .._requests.gateways import target_url
 from .blame import MAX_TRIES, Blame
 from .controller import Controller, Phase
 from .feedback import Attempt, Refusal
 from .lane import PacingServices
 from .limit import POLL_SECONDS, Limit
+from .places import pattern_of
 from .scopes import Scopes
 from .strikes import Strikes, put_first
 
@@ -28,6 +30,8 @@ _JOINING_SECONDS = 6.0
 """The same while its host's neighbours are refused too. It takes a while to see a shared limit."""
 _MAX_WAIT_FOR_PAGE = 15.0
 """For another page to show that the host is open. Then a control does."""
+_MAX_PATTERNS = 100
+"""Of URLs that get a try before a host is given up."""
 _MAX_REFUSALS = 100
 """Of one page, whatever the cause."""
 
@@ -200,8 +204,10 @@ class Verdicts:
             return True
         if not self._retries.may_retry(request, status):
             return True
-        if limit.control:
-            return False
+        if limit.control:  # it may have died with only the pages that are like it
+            patterns = limit.refused_patterns
+            is_untried = pattern_of(target_url(request)) not in patterns
+            return bool(status) and is_untried and len(patterns) < _MAX_PATTERNS
         # Nothing has shown that it is the host and not the pages.
         strikes = Strikes.of(request)
         has_tries = strikes.tries < self._retries.tries(request, status)

@@ -256,7 +256,10 @@ def test_a_host_outside_the_group_does_not_keep_it_shut():
 
 @pytest.mark.parametrize("workers", [1, 3])
 @pytest.mark.parametrize("settings", [{}, STARTPROJECT], ids=["fast", "startproject"])
-@pytest.mark.parametrize(("dead", "healthy"), [("/api", "/p"), ("/en/api", "/en/p"), ("/api", "")])
+@pytest.mark.parametrize(
+    ("dead", "healthy"),
+    [("/api", "/p"), ("/en/api", "/en/p"), ("/api", ""), ("/shop/api", "/shop/p")],
+)
 def test_a_part_that_dies_does_not_take_the_rest_with_it(dead, healthy, settings, workers):
     site = Site("shop.test")
     site.troubles = [Trouble(502, paths=dead, only=lambda _: len(site.page_hits) > 10)]
@@ -266,6 +269,30 @@ def test_a_part_that_dies_does_not_take_the_rest_with_it(dead, healthy, settings
     assert site.served[-1].end < (90 if settings else 20)
     assert f"refuses every request under {dead} (" in str(world.log)
     assert "limits our rate" not in str(world.log)
+
+
+@pytest.mark.parametrize("is_mixed", [False, True])
+@pytest.mark.parametrize(
+    ("dead", "healthy", "seconds"),
+    [
+        (["/item"], "/docs/", 20),
+        (["/aaa/", "/bbb/"], "/p/", 30),
+        (["/a/", "/b/", "/c/", "/d/", "/e/"], "/p/", 700),
+        (["/shop/cart/"], "/shop/p/", 700),
+        (["/index.php?route=api&id="], "/index.php?route=product&id=", 700),
+    ],
+    ids=str,
+)
+def test_pages_that_die_together_cost_no_other_page(dead, healthy, seconds, is_mixed):
+    site = Site("shop.test")
+    site.troubles = [Trouble(502, paths=tuple(dead), only=lambda _: len(site.page_hits) > 10)]
+    dying = [site.url(f"{prefix}{number}") for number in range(60) for prefix in dead]
+    good = [site.url(f"{healthy}{number}") for number in range(20)]
+    later = in_turn(dying[20:40], good) if is_mixed else [*dying[20:40], *dying[40:], *good]
+    world = World(site).ask(*dying[:20], *later)
+    world.run()
+    assert len(served(site, healthy)) == 20
+    assert site.served[-1].end < (30 if is_mixed else seconds)
 
 
 def test_an_outage_does_not_end_a_parts_own_limit():
@@ -294,3 +321,12 @@ def test_a_host_that_has_served_a_page_joins_its_neighbours_limit():
     world = World(*sites, CONCURRENT_REQUESTS=16, **STARTPROJECT)
     world.ask(*in_turn(*(site.numbered(30) for site in sites))).run()
     assert len(world.got) == 240
+
+
+@pytest.mark.parametrize("answer", [200, 404])
+def test_a_quota_that_few_pages_state_does_not_stall_the_others(answer):
+    hourly, refusal = FixedWindow(10 / 3600, 3600), Trouble(429, paths="/p/0")
+    site = Site("shop.test", limiter=hourly, refusal=refusal, states_limit=True)
+    site.troubles = [Trouble(404, paths="/p/1")] * (answer == 404)
+    world = World(site, CONCURRENT_REQUESTS_PER_DOMAIN=16).ask(*site.numbered(100, "/p"))
+    assert world.run().closed_at < 2
