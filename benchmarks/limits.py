@@ -9,7 +9,7 @@ from statistics import median
 
 from tests.simulation.generator import crawl, plan_of
 
-FIRST_SEED, UNLIMITED, LIMITED = 80_000, 300, 100
+FIRST_SEED, UNLIMITED, LIMITED = 81_000, 300, 100
 
 
 def pages(outcomes):

@@ -323,7 +323,8 @@ class Controller:
             return False
         # A limit has let this one through after so long, and will let the page through too.
         took = took if control.is_control else control.sent_at - was_open_at  # it is less sure
-        is_known = (kind.is_limits and self.failed_controls) or kind.has_chance
+        is_measured = kind.is_limits and search.tested_rate
+        is_known = (is_measured and self.failed_controls) or kind.has_chance
         rest = min(1.5 * took, max(2 * search.rest, 0.0 if is_known else _MAX_REST))
         self.owed_rest = 0.0
         if self.failed_controls and rest > 2 * search.rest:

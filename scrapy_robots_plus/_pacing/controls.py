@@ -73,8 +73,15 @@ class KnownControls:
     def of(self, part: str) -> Control | None:
         return self._by_part[part][0] if part in self._by_part else None
 
-    def best_for(self, part: str) -> Control | None:
-        return self.of(part) or min((known[0] for known in self._by_part.values()), default=None)
+    def best_for(self, part: str, *, any_host: bool) -> Control | None:
+        """The part's own, or else its host's."""
+        host = part.partition("/")[0]
+        ranked = (
+            (name != part, name.partition("/")[0] != host, known[0])
+            for name, known in self._by_part.items()
+        )
+        _, is_others, best = min(ranked, default=(True, True, None))
+        return best if any_host or not is_others else None
 
     def refused(self, url: str) -> None:
         for known in self._by_part.values():

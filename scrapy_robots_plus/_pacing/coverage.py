@@ -64,7 +64,7 @@ class Coverage:
         """
         gap = search.gap
         if member in self.suspects[:-1]:
-            self.suspects, self.score = self.suspects[-1:], 0
+            self.suspects, self.score, self.run = self.suspects[-1:], 0, 0
         if self.pending and member not in self.suspects:
             if pauses + gap != self.counted or gap > 2 * self.gap:
                 self.score += max(self.run, 2) if was_closed else 1

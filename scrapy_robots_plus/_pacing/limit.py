@@ -95,7 +95,9 @@ class Limit:
     def control(self) -> Control | None:
         if "/" in self.key and self.state.served:  # the other parts say nothing of its limit
             return self.controls.of(self.key)
-        return self.controls.best_for(self._part)
+        # If a group refuses only one host, the others say nothing of that host's pages.
+        is_one_hosts = set(self.state.members) == {self._part.partition("/")[0]}
+        return self.controls.best_for(self._part, any_host=not is_one_hosts)
 
     @property
     def _part(self) -> str:

@@ -133,6 +133,8 @@ def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
         pytest.param(70103, 2000, 1.5, id="a fleet tries a width for a group"),
         pytest.param(71972, 600, 1.5, id="a ban has a Retry-After, and a trial is too fast"),
         pytest.param(72051, 1000, 1.8, id="chance and an outage meet a known limit"),
+        pytest.param(80004, 1000, 1.5, id="only a neighbour has served a control"),
+        pytest.param(80054, 2000, 1.5, id="a control takes the place of the page that it tests"),
         pytest.param(70114, 1000, 1.5, id="chance has a Retry-After beside a limit"),
         pytest.param(123, 150, 3, id="hosts that never served share a limit that counts refusals"),
     ],

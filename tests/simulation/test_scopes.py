@@ -7,7 +7,9 @@ from itertools import chain, count, pairwise
 import pytest
 from scrapy import Request
 
+from scrapy_robots_plus._pacing.coverage import Coverage
 from scrapy_robots_plus._pacing.lane import Lane
+from scrapy_robots_plus._pacing.rate import RateSearch
 
 from ..support.crawls import STARTPROJECT
 from ..support.limiters import Banning, FixedWindow, InFlight, TokenBucket
@@ -330,3 +332,10 @@ def test_a_quota_that_few_pages_state_does_not_stall_the_others(answer):
     site.troubles = [Trouble(404, paths="/p/1")] * (answer == 404)
     world = World(site, CONCURRENT_REQUESTS_PER_DOMAIN=16).ask(*site.numbered(100, "/p"))
     assert world.run().closed_at < 2
+
+
+def test_a_part_that_was_refused_too_does_not_show_the_limit_to_be_anothers():
+    coverage, search = Coverage(), RateSearch()
+    for part in ["/a", "/b"] * 5:
+        coverage.refused(part, "503", 0.0)
+    assert not coverage.served("/a", 0.0, 1, search, was_closed=True)
