@@ -9,6 +9,9 @@ from scrapy.http import Response, TextResponse
 from .._requests.kinds import ROBOTS_TXT
 from .._robotstxt.lines import why_not_robots_txt
 
+NO_FILE = (404, 410)
+"""Only these statuses say that there is no file."""
+
 
 @dataclass(frozen=True)
 class File:
@@ -46,7 +49,7 @@ class File:
     @property
     def is_sites_word(self) -> bool:
         """Only such an answer replaces a good copy. A redirect that leads nowhere is none."""
-        return self.is_trusted and (self.status < 300 or self.status in (404, 410))
+        return self.is_trusted and (self.status < 300 or self.status in NO_FILE)
 
     def response(self, url: str) -> Response:
         # "cached" also keeps the HTTP cache from storing it over the real one.
@@ -89,5 +92,5 @@ def means_try_again(status: int) -> bool:
 
 
 def is_denial(status: int) -> bool:
-    """Only a 404 or a 410 says that there is no file. Another 4xx may be a firewall's."""
-    return 400 <= status < 500 and status not in (404, 410) and not means_try_again(status)
+    """A 4xx that may be a firewall's."""
+    return 400 <= status < 500 and status not in NO_FILE and not means_try_again(status)

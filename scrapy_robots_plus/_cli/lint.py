@@ -13,7 +13,7 @@ from scrapy.http import Response
 from scrapy.settings import BaseSettings
 from w3lib.url import safe_url_string
 
-from .._answers.files import ServerError, is_server_error, means_try_again
+from .._answers.files import NO_FILE, ServerError, is_server_error, means_try_again
 from .._lint.findings import CODES, Finding
 from .._lint.lint import lint
 from .._robotstxt.printable import printable, without_credentials
@@ -115,7 +115,7 @@ def _serving(source: Source, statuses: list[int]) -> Iterator[Finding]:
         yield Finding(0, "W214", f"{stop}; serve the file directly")
     elif redirects > 0:
         yield Finding(0, "N307", f"redirects to {file.final_url}, whose rules then apply here")
-    if status in (404, 410):
+    if status in NO_FILE:
         yield Finding(0, "N308", f"there is no file (HTTP {status}), so everything is allowed")
     elif status >= 400:
         opens = f"HTTP {status} does not keep crawlers out: it allows everything"

@@ -75,12 +75,11 @@ class KnownControls:
 
     def best_for(self, part: str, *, any_host: bool) -> Control | None:
         """The part's own, or else its host's."""
+        if own := self.of(part):
+            return own
         host = part.partition("/")[0]
-        ranked = (
-            (name != part, name.partition("/")[0] != host, known[0])
-            for name, known in self._by_part.items()
-        )
-        _, is_others, best = min(ranked, default=(True, True, None))
+        ranked = ((key.partition("/")[0] != host, known[0]) for key, known in self._by_part.items())
+        is_others, best = min(ranked, default=(True, None))
         return best if any_host or not is_others else None
 
     def refused(self, url: str) -> None:

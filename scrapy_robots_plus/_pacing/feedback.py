@@ -344,9 +344,7 @@ class Feedback:
                 if limit.quota and limit.quota.is_renewed_by(sent_at):
                     limit.quota = None  # the host has stopped saying
             if attempt.host in self._scopes and response.status not in STATUSES:
-                for limit in self._scopes.covering(place_of(request, attempt.origin, self._config)):
-                    if limit.quota:
-                        limit.quota.refund()  # it does not cover this page
+                self._refund_quota(request, attempt)
             return None
         attempt.states_quota = True
         place = place_of(request, attempt.origin, self._config)
@@ -363,6 +361,14 @@ class Feedback:
         if limit.quota.is_used_up:
             self._reporter.quota_used_up(limit.key)
         return allowance
+
+    def _refund_quota(self, request: Request, attempt: Attempt) -> None:
+        """A quota does not cover a page whose answer does not state it."""
+        if not any(limit.quota for limit in self._scopes.beside(attempt.host)):
+            return  # as for most hosts with a limit, whose URLs then need no parsing
+        for limit in self._scopes.covering(place_of(request, attempt.origin, self._config)):
+            if limit.quota:
+                limit.quota.refund()
 
     def _uncounted(self, attempt: Attempt, limit: Limit) -> int:
         """Our other requests under a quota that the server may have seen after this one."""

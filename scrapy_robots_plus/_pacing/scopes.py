@@ -127,8 +127,7 @@ class Scopes:
         """
         for group in filter(None, map(self.limits.get, self._wider(place, address))):
             state = group.state
-            is_starved = state.is_pacing
-            if is_starved and state.kind == kind and place.host not in self._groups:
+            if state.is_pacing and state.kind == kind and place.host not in self._groups:
                 group.tell(lambda state: state.coverage.add(place.host))
 
     def review_guest(self, host: str, waiting: int) -> None:

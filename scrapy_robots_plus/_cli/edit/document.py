@@ -7,7 +7,7 @@ from io import FileIO
 from pathlib import Path
 from threading import Lock
 
-from ..._answers.files import File
+from ..._answers.files import NO_FILE, File
 from ..._robotstxt.lines import MAX_SIZE
 from ..sources import local_file, read_file
 from ..terminal import Mistake
@@ -30,7 +30,7 @@ class Document:
         """`failure` is why a site's file could not be read, so that `file` is a stand-in."""
         self.name, self.failure = name, failure
         self._start_from(file or local_file(b""))
-        if self.original.status >= 300 and self.original.status not in (404, 410):
+        if self.original.status >= 300 and self.original.status not in NO_FILE:
             self.failure = f"it answers HTTP {self.original.status} to this program"
         # Piped files share a name, so their bytes tell them apart.
         self.identity = self.original.url or f"{name} {_version(self.original.body)}"
