@@ -17,8 +17,10 @@ _MIN_RUN, _MAX_RUN = 4, 32
 """Refusals for each control. It doubles with each that is served."""
 _ALIKE = 0.7
 """If retries are served this often, against first tries, the pages are not what is refused."""
-_UNLIKELY_LOSS = 0.01
-"""Pages are tried until the whole crawl would lose a healthy one with this probability."""
+_UNLIKELY, _UNLIKELY_BEHIND_LIMIT = 1e-3, 5e-6
+"""A page is tried until the odds that it is healthy are below this. Behind a limit, it may have
+been refused for our own speed.
+"""
 _EXTRA_EFFORT = 0.6
 """Where no limit is known, those tries add at most this part to plain Scrapy's requests."""
 _FEW_PAGES = 15
@@ -39,6 +41,8 @@ class Blame:
     """The pages that have not been served since."""
     recovered: int = 0
     """The refusals of pages that were served later."""
+    controls: int = 0
+    """Those that were served."""
     has_recovered: bool = False
     """Whether any has been, even after a closure."""
     most: int = 0
@@ -75,6 +79,7 @@ class Blame:
 
     def control_passed(self) -> None:
         self.run, self.max_run = 0, min(2 * self.max_run, _MAX_RUN)
+        self.controls += 1
         self.add(1)
 
     def control_failed(self) -> None:
@@ -95,17 +100,18 @@ class Blame:
 
     def share(self, served: int) -> float:
         """Of the tries of healthy pages."""
-        return self.recovered / (self.recovered + served + 10)
+        return self.recovered / (self.recovered + served + self.controls + 10)
 
     def tries_needed(self, scrapys: int, served: int, *, is_limited: bool, is_alone: bool) -> int:
         """How often a page must be refused by an open host before it is taken to be broken.
 
         One that `is_alone` may be a link of a chain, with the rest of the crawl behind it.
         """
-        share = self.share(served)
-        tries = math.log(_UNLIKELY_LOSS / max(served, 100), share) if share else 0.0
+        share, odds = self.share(served), (served + 1) / (max(self.doubtful, 0) + 1)
+        unlikely = _UNLIKELY_BEHIND_LIMIT if is_limited else _UNLIKELY
+        tries = math.log(unlikely / odds, share) if share else 0.0
         tries = max(math.ceil(tries), self.most + 2)
-        if is_limited or share > MAX_NOISE:
+        if is_limited or share * (1 - (self.recovered + 1) ** -0.5) > MAX_NOISE:
             tries = MAX_TRIES if self.is_in_doubt else tries
         elif not is_alone:
             for_each = scrapys + (served + _SHORT_CRAWL) / max(self.doubtful, 1)

@@ -24,16 +24,18 @@ from __future__ import annotations
 import json
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 from itertools import takewhile
 
 from .._answers.outage import MAX_PAUSE, rest_after
 from .answer import Answer
-from .blame import Blame
+from .blame import MAX_TRIES, Blame
 from .coverage import Coverage
-from .noise import MAX_NOISE
-from .rate import RateSearch, Sign
+from .noise import LIKELY, MAX_NOISE
+from .rate import RateSearch, Share, Sign
+from .sections import Sections
 from .workers import Workers
 
 _MIN_PAUSE = 0.25
@@ -47,7 +49,11 @@ one fewer for a limit that has closed it before.
 """
 _MAX_REST = 10.0
 """Seconds. A limit that needs longer for one request is seen as a closure."""
-_BRIEF_CLOSURE = 2.0
+_UNLUCKY = 3
+"""Earlier refusals of one page. Another is an alarm by itself."""
+_PRIOR_PAGES = 6
+"""Added to those that were served, so that one unlucky page among broken ones cuts little."""
+BRIEF_CLOSURE = 2.0
 """Seconds. With no control, a few broken pages in a row can pass for such a one."""
 _SLOW_PROBE_SECONDS, _SLOW_IN_GROUP = 5.0, 1.5
 """A page that takes longer may hang, and does not keep the others waiting."""
@@ -79,6 +85,8 @@ class Controller:
     paused_until: float = -math.inf
     """What was sent earlier says nothing of how the host is now."""
     paused_at: float = -math.inf
+    stopped_at: float = -math.inf
+    """When it last ceased to be OPEN."""
     probed_at: float = -math.inf
     """When the probe that is in flight was sent."""
     workers: Workers = field(default_factory=Workers)
@@ -98,8 +106,6 @@ class Controller:
     needs_stand_in: bool = False
     members: list[str] = field(default_factory=list)
     """Those of the last few pages that were refused at their first try."""
-    owed_rest: float = 0.0
-    """The seconds before RETRYING's second try. Its first is soon, in case an outage is over."""
     # What earlier runs have shown.
     served: int = 0
     success: float = 1.0
@@ -112,6 +118,7 @@ class Controller:
     """When the latest request that shows the host to be open was sent."""
     reopened_at: float = -math.inf
     closures: list[list[float]] = field(default_factory=list)
+    sections: Sections = field(default_factory=Sections)
 
     def dumps(self) -> str:
         return json.dumps(self, default=vars)
@@ -123,6 +130,7 @@ class Controller:
         state["blames"] = {name: Blame(**each) for name, each in state["blames"].items()}
         state.update(search=RateSearch.load(state["search"]), phase=Phase(state["phase"]))
         state.update(coverage=Coverage(**state["coverage"]), workers=Workers(**state["workers"]))
+        state.update(sections=Sections(**state["sections"]))
         return cls(**state)
 
     # What it knows.
@@ -156,8 +164,13 @@ class Controller:
     def blame(self, kind: str) -> Blame:
         return self.blames[kind] if kind in self.blames else Blame()
 
-    def tries_needed(self, kind: str, scrapys: int, *, is_alone: bool) -> int:
-        blame, is_limited = self.blame(kind), self.search.is_confirmed
+    def tries_needed(self, kind: str, scrapys: int, first_at: float, *, is_alone: bool) -> int:
+        blame = self.blame(kind)
+        if not blame and (blame.has_recovered or self.closures):  # then only a test can blame it
+            return max(MAX_TRIES, scrapys)
+        if first_at in self.sections and blame and not blame.is_in_doubt:
+            return max(scrapys, 2)
+        is_limited = self.search.is_confirmed or self.search.noise.kind(kind).support >= LIKELY
         return blame.tries_needed(scrapys, self.served, is_limited=is_limited, is_alone=is_alone)
 
     def was_closed_at(self, moment: float, at_least: float = 0.0) -> bool:
@@ -165,14 +178,24 @@ class Controller:
         past = (start <= moment < end for start, end in self.closures if end - start >= at_least)
         return (self.is_closed and self.since <= moment) or any(past)
 
+    def standing(
+        self, strikes: Iterable[tuple[float, str]], kind: str, at_least: float = 0.0
+    ) -> list[float]:
+        """A broken page fails in one way, and a refusal by a closed host is not the page's."""
+        return [at for at, its in strikes if its == kind and not self.was_closed_at(at, at_least)]
+
     def shows_page_at_fault(self, kind: str, refused_at: float) -> bool:
         """Whether a page that was refused then, and now again, fails while the host is open."""
         blame = self.blame(kind)
         return refused_at < self.open_at and bool(blame) and not blame.is_in_doubt
 
+    def needs_own_proof(self, member: str, kind: str) -> bool:
+        """The other members say nothing of one that may have a limit of its own."""
+        return self.coverage.stands_out(member) and not self.blame(kind).is_sure
+
     def spares_healthy_pages(self, kind: str) -> bool:
         """As far as is known, such a refusal meets only broken pages."""
-        is_closing = self.search.noise.kind(kind).closure > _BRIEF_CLOSURE
+        is_closing = self.search.noise.kind(kind).closure > BRIEF_CLOSURE
         return not (self.blame(kind).has_recovered or is_closing)
 
     def refuses_healthy_pages(self, kind: str) -> bool:
@@ -240,11 +263,11 @@ class Controller:
         """Its pages come from another limit, whose refusals say nothing of them."""
         self.closures = [[-math.inf, now]]
 
-    def take_over(self, now: float, burst: float, pause: float) -> None:
+    def take_over(self, now: float, shares: dict[str, Share]) -> None:
         """From the limits of hosts that join it. Until now they went at a speed of their own."""
         self.pardon(now)
         self.is_group = True
-        self.search.inherit(burst, pause)
+        self.search.inherit(shares)
         if not (self.is_closed or self.search.is_confirmed):
             self.phase, self.reopened_at = Phase.OPEN, now
             self.search.begin_cycle(0.0)
@@ -270,6 +293,8 @@ class Controller:
             self._recovered(answer._replace(strikes=list(latest)))
         is_new = not answer.is_control and all(kind != answer.kind for _, kind in answer.strikes)
         blame.doubtful, self.newly_refused = blame.doubtful + is_new, self.newly_refused + is_new
+        if is_new:
+            self.sections.refused(answer.sent_at)
         if is_current and (self.phase is not Phase.OPEN or answer.is_control):
             self._probe_failed(answer)
         elif answer.sent_at >= self.reopened_at:
@@ -278,8 +303,12 @@ class Controller:
     def _served(self, answer: Answer, *, is_probe: bool) -> None:
         search, was_open_at, was_closed = self.search, self.open_at, self.is_closed
         self.open_at = max(was_open_at, answer.sent_at)
+        if answer.is_control or self.coverage.suspect_for(answer.member):
+            self.coverage.open_at = max(self.coverage.open_at, answer.sent_at)
         if not answer.is_control:
             self.served, self.newly_refused = self.served + 1, 0
+        if not (answer.is_control or answer.strikes):
+            self.sections.served()
         self._recovered(answer)
         # A page takes longer than a refusal, so it may have passed before the host closed.
         is_news = not (answer.is_control or answer.sent_at < self.since < math.inf)
@@ -290,7 +319,8 @@ class Controller:
                 return
             # A refused page that is now served says as much as one more control.
             self.failed_controls += bool(self.failed_controls and answer.strikes)
-            self._reopen(answer, had_served=was_open_at > -math.inf)
+            # If nothing was served before, the refusals may all have been the pages' own.
+            self._reopen(answer, may_cut=was_open_at > -math.inf)
         was_limited = search.is_limited
         if answer.sent_at >= self.reopened_at:
             search.sent(answer.sent_at)
@@ -315,20 +345,20 @@ class Controller:
         if self._is_shown_closed() or self.blame(self.kind):
             return False
         search, kind = self.search, self.search.noise.kind(self.kind)
+        if self.is_closed and self.failed_controls and control.is_control:  # an outage may be over
+            self._pause(Phase.RETRYING, control.at, control.sent_at + search.rest - control.at)
+            return True
+        self.failed_controls = 0
         took = control.sent_at - max(was_open_at, self.since - search.rest)
-        # A limit would hardly have served it so soon after a refusal, and keeps its word.
+        # A limit would hardly have served it so soon after a refusal. And it keeps its word, but
+        # a group has not waited for a hold of one of its hosts.
         is_at_once = control.sent_at - self.paused_at < took / 8
-        if not self.failed_controls and ((is_at_once and not kind.is_limits) or kind.has_hold):
+        if (is_at_once and not kind.is_limits) or (kind.has_hold and not self.is_group):
             self._blame(self.kind)
             return False
         # A limit has let this one through after so long, and will let the page through too.
         took = took if control.is_control else control.sent_at - was_open_at  # it is less sure
-        is_measured = kind.is_limits and search.tested_rate
-        is_known = (is_measured and self.failed_controls) or kind.has_chance
-        rest = min(1.5 * took, max(2 * search.rest, 0.0 if is_known else _MAX_REST))
-        self.owed_rest = 0.0
-        if self.failed_controls and rest > 2 * search.rest:
-            self.owed_rest, rest = rest, search.rest
+        rest = min(1.5 * took, max(2 * search.rest, 0.0 if kind.has_chance else _MAX_REST))
         self._pause(Phase.RETRYING, control.at, control.sent_at + rest - control.at)
         return True
 
@@ -347,6 +377,7 @@ class Controller:
                 blame.host_was_at_fault(is_sure=True)
             elif count:
                 blame.retried(is_served=True, success=self.success)
+                blame.add(-2 * (count - 1))  # as for a control, since the page is healthy
 
     def _healthy_page_was_refused(self, kind: str, sent_at: float) -> None:
         """While pages are blamed no trial can measure the noise, but those that recover show it."""
@@ -388,10 +419,13 @@ class Controller:
         if blame and self.needs_stand_in and blame.run >= 2 * blame.max_run:
             self._pause(Phase.CHECKING, answer.at, search.rest)
         elif blame:
-            # One refusal asks for it, so that a fleet sends one.
-            self.is_control_due = not blame.run % blame.max_run
+            # One refusal asks for it, so that a fleet sends one. Its worker may have miscounted.
+            self.is_control_due = blame.run == blame.max_run or blame.run >= 2 * blame.max_run
             search.go_on(not blame.has_limited)
-        elif search.is_exceeded(answer.kind):
+        elif (
+            search.is_exceeded(answer.kind)
+            or len(self.standing(answer.strikes, answer.kind)) >= _UNLUCKY
+        ):
             # What other workers send before they hear of a hold is no probe.
             self._pause(Phase.RESTING, answer.at, max(search.rest, min(answer.retry_after, 1.0)))
 
@@ -406,7 +440,8 @@ class Controller:
         is_limit = self.search.noise.kind(self.kind).is_limits and self.open_at >= self.reopened_at
         is_other = answer.kind != self.kind and phase is not Phase.OPEN
         if is_other and (is_limit or not (self.is_closed or answer.is_control)):
-            self._reopen(answer, had_served=self.open_at > -math.inf)  # it has passed the limit
+            # It has passed the limit, if there is one. Or an outage has begun.
+            self._reopen(answer, may_cut=is_limit or blame.doubtful > 1)
             self._refused(answer)
             return
         self._note_refusal(answer)
@@ -420,31 +455,26 @@ class Controller:
                 self.failed_controls = 1
                 self._pause(Phase.CHECKING, answer.at, self.search.gap)
                 return
-        elif phase is Phase.RETRYING and self.owed_rest:
-            self._pause(Phase.RETRYING, answer.at, self.owed_rest)
-            self.owed_rest = 0.0
-            return
-        elif phase is Phase.RETRYING:
-            self.failed_controls = 0  # it was no closure
+        elif phase is Phase.RETRYING and not self.failed_controls:
             self._blame(answer.kind)
             blame.add(1)  # so that one control which fails by chance does not undo it
-            self._reopen(answer, had_served=True)
+            self._reopen(answer, may_cut=True)
             self._refused(answer)
             return
-        elif phase is Phase.RESTING:
+        elif self.wants_refused_page:
             self._pause(Phase.CHECKING, answer.at, self.next_at - answer.at)
             return
         self._close(answer)
         if not answer.is_control:
             self.coverage.refused(answer.member, answer.kind, self.search.last_gap)
             if self.failed_probes:
-                self.coverage.set_apart(answer.member)
+                self.coverage.set_apart()
 
     def _blame(self, kind: str) -> None:
         if not self.blame(kind):
             self.search.noise.kind(kind).forget()
         blame, self.kind = self.blames.setdefault(kind, Blame()), kind
-        if not blame and self.search.doubt(kind, is_first=not blame.was_blamed):
+        if not blame and self.search.doubt(kind):
             blame.has_limited = False
         blame.was_blamed = True
         blame.control_passed()
@@ -452,7 +482,9 @@ class Controller:
     def _close(self, answer: Answer) -> None:
         was_shown, self.is_block = self._is_shown_closed(), answer.is_block
         self.failed_probes = self.failed_probes + 1 if self.is_closed else 0
-        is_known = bool(answer.strikes and self.blame(answer.kind))
+        is_known = answer.strikes and (
+            self.blame(answer.kind) or answer.strikes[0][0] < self.open_at
+        )
         self.failed_controls += answer.is_control or (self.failed_probes % 2 == 0 and not is_known)
         self.troubles += answer.is_control and self._is_shown_closed() > was_shown
         elapsed, kind = answer.at - self.since, self.search.noise.kind(self.kind)
@@ -470,29 +502,32 @@ class Controller:
         else:
             # With no control, the same POST may be the only probe, and each may have an effect.
             is_repeated = self.needs_stand_in and self.served and len(answer.strikes) > _CONTROLS
-            pause = max(
-                self.search.rest, _MIN_PAUSE, elapsed * (1 if is_repeated else _PAUSE_GROWTH)
-            )
+            stopped_for = 0.0 if self.phase is Phase.OPEN else answer.at - self.stopped_at
+            grown = elapsed if is_repeated else _PAUSE_GROWTH * stopped_for
+            pause = max(self.search.rest, _MIN_PAUSE, grown)
             if self.failed_probes == 1 and kind.support > 0:
                 pause = max(pause, kind.closure / 2 - elapsed)
             self._pause(Phase.CLOSED, answer.at, min(pause, answer.max_pause, max(left, 0.0)))
 
-    def _reopen(self, answer: Answer, *, had_served: bool) -> None:
+    def _reopen(self, answer: Answer, *, may_cut: bool) -> None:
         was_closed = self._is_shown_closed()
         kind = self.kind if was_closed or not self.blame(self.kind) else self._exceeded()
-        # If nothing was served before, the refusals may all have been the pages' own.
-        if kind and had_served and not self.is_stated:
+        if kind and may_cut and not self.is_stated:
             self._cut(answer.sent_at, kind, was_closed)
         else:
             if kind:
                 self.search.noise.kind(kind).forget()
             if kind and was_closed:
                 self.search.noise.kind(kind).outage = answer.sent_at - self.since
+                self.search.noise.kind(kind).add_support(LIKELY * bool(self.search.inherited))
             self.search.resume(answer.sent_at)
-        if self.failed_controls:
-            self.closures = [*self.closures[-7:], [self.since, answer.sent_at]]
+        if self.failed_controls:  # one or two may have failed by chance
+            began = self.since if was_closed else self.stopped_at
+            self.closures = [*self.closures[-7:], [began, answer.sent_at]]
         if was_closed:
             self.blame(self.kind).host_was_at_fault(is_sure=self.is_block or self.needs_stand_in)
+        elif self.blame(self.kind) and not self.needs_stand_in:
+            self.blame(self.kind).recovered += self.failed_controls  # those are healthy pages
         self.blame(self.kind).run = 0
         self.phase, self.reopened_at, self.is_control_due = Phase.OPEN, answer.sent_at, False
         self.next_at = answer.sent_at + self.search.gap
@@ -504,7 +539,7 @@ class Controller:
         if was_closed and self.is_block:
             refused = blame.in_cycle
         elif blame:  # only some of the limit's refusals have been found out
-            share = 2 * refused / max(search.cycle.served, 1)
+            share = 2 * refused / (search.cycle.served + _PRIOR_PAGES)
             in_run = blame.run * bool(self.failed_controls)
             refused = min(share * search.cycle.pages + in_run, blame.in_cycle)
             refused = min(refused, search.cycle.pages - 3)  # so that the cut is bounded
@@ -516,7 +551,7 @@ class Controller:
         if was_closed:
             sign = Sign.BAN if self.is_block else Sign.CLOSURE
         is_heavy = refused > search.cycle.pages / 3
-        search.cut(sent_at, kind, refused, sign, is_blamed=bool(blame))
+        search.cut(sent_at, kind, refused, sign, is_blamed=bool(blame), was_blamed=blame.was_blamed)
         blame.has_limited |= search.noise.kind(kind).is_limits
         self.troubles += bool(sign) or is_heavy or search.is_confirmed
         for each in self.blames.values():
@@ -539,6 +574,7 @@ class Controller:
         return self.failed_controls >= (1 if self.is_block else needed)
 
     def _pause(self, phase: Phase, now: float, seconds: float) -> None:
+        self.stopped_at = now if self.phase is Phase.OPEN else self.stopped_at
         self.phase, self.pauses, self.paused_at = phase, self.pauses + 1, now
         self.next_at = self.paused_until = now + max(seconds, 0.0)
         self.probed_at = -math.inf

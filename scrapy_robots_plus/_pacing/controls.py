@@ -2,6 +2,7 @@
 
 import re
 from collections import OrderedDict
+from functools import lru_cache
 from typing import NamedTuple
 
 from scrapy import Request
@@ -11,6 +12,7 @@ from .._answers.refusals import is_from_cache
 from .._eviction import make_room
 from .._requests.gateways import TARGET, target_url, unquoted
 from .._robotstxt.paths import path_and_query
+from .places import widenings
 
 _MAY_HAVE_EFFECT = re.compile(
     r"(?<![a-z])(add|buy|cancel|cart|checkout|confirm|cursor|delete|like|log.?(in|out|off)|next"
@@ -68,19 +70,22 @@ class KnownControls:
             best = sorted([*known, control])[:_EACH_PART]
             self._by_part[part] = [each for each in best if each.grade == best[0].grade]
             if len(self._by_part) > _MAX_PARTS:
-                del self._by_part[next(iter(self._by_part))]
+                del self._by_part[min(self._by_part, key=lambda each: len(self._by_part[each]))]
 
     def of(self, part: str) -> Control | None:
         return self._by_part[part][0] if part in self._by_part else None
 
-    def best_for(self, part: str, *, any_host: bool) -> Control | None:
-        """The part's own, or else its host's."""
-        if own := self.of(part):
-            return own
-        host = part.partition("/")[0]
-        ranked = ((key.partition("/")[0] != host, known[0]) for key, known in self._by_part.items())
-        is_others, best = min(ranked, default=(True, None))
-        return best if any_host or not is_others else None
+    def within(self, scope: str) -> Control | None:
+        """Of a part and those that it holds, of a host, or of all hosts for ""."""
+        return min(
+            (x[0] for key, x in self._by_part.items() if scope in _around(key)), default=None
+        )
+
+    def best_for(self, part: str, scope: str) -> Control | None:
+        """The part's own, or else the nearest within the scope."""
+        around = _around(part)
+        nearest = around[: around.index(scope) + 1] if scope in around else [scope]
+        return self.of(part) or next(filter(None, map(self.within, nearest)), None)
 
     def refused(self, url: str) -> None:
         for known in self._by_part.values():
@@ -94,6 +99,12 @@ class KnownControls:
         self._dropped.add(url)
         left = {part: [x for x in known if x.url != url] for part, known in self._by_part.items()}
         self._by_part = {part: known for part, known in left.items() if known}
+
+
+@lru_cache(maxsize=256)
+def _around(key: str) -> tuple[str, ...]:
+    host, slash, part = key.partition("/")
+    return *(host + each for each in widenings(slash + part) if each), host, ""
 
 
 class Candidates:

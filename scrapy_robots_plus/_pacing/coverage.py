@@ -1,10 +1,13 @@
 """Which members a limit has: the parts of a host, or the hosts of a group. It is pure."""
 
+import math
 from dataclasses import dataclass, field
 
+from .places import widenings
 from .rate import RateSearch
 
 _MAX_LEFT = 3
+_MIN_WEIGHT, _MAX_WEIGHT = 0.5, 3
 _SOON = 6
 """Answers after a refusal. The first is often the refused page itself."""
 
@@ -29,29 +32,60 @@ class Coverage:
     """How the suspects were refused."""
     suspects: list[str] = field(default_factory=list)
     """The member that was refused last, after a few that have not been served since they were."""
+    spared: list[str] = field(default_factory=list)
+    """The parts around the suspects that have been served since they were."""
     gap: float = 0.0
     """The seconds between requests when the newest of them was first refused."""
     score: int = 0
     """How often they were refused, and another member was served soon after."""
+    answers: int = 0
+    """To the suspects, since they were first refused."""
+    others: int = 0
+    """The other members' pages that have been served since then."""
+    open_at: float = -math.inf
+    """When the latest request that was served to a suspect was sent."""
     run: int = 0
     """Their refusals since any page was served."""
     pending: int = 0
     """The answers that still count as soon."""
-    counted: float = 0.0
+    counted: float = -1.0
     """Changes with each pause and each new rate."""
     needed: int = 7
-    """Each is a toss of a coin between two parts that do share the limit."""
+    """Tosses of a coin between two parts that do share the limit."""
+    doubts: int = 0
+    """How often the refusals have moved on to another member. Some run will look like a limit."""
 
     def refused(self, member: str, kind: str, gap: float) -> None:
-        if member not in self.suspects:
-            self.gap, self.score, self.run = gap, 0, 0
-        others = [each for each in self.suspects if each != member and kind == self.kind]
+        """Parts that are refused together become the narrowest one that holds them both."""
+        if not self.suspect_for(member):
+            self.gap, self.score, self.run, self.spared = gap, 0, 0, []
+            self.answers, self.others, self.doubts = 0, 0, self.doubts + bool(self.suspects)
+        others = self.suspects if kind == self.kind else []
+        held = {part for each in others for part in widenings(each)}
+        member = next((part for part in widenings(member) if part in held), member)
+        others = [each for each in others if member not in widenings(each)]
         self.suspects, self.kind = [*others, member][-_MAX_LEFT:], kind
-        self.pending, self.run = _SOON, self.run + 1
+        self.pending, self.run, self.answers = _SOON, self.run + 1, self.answers + 1
 
-    def set_apart(self, member: str) -> None:
-        if member.startswith("/") and member not in self.apart and len(self.apart) < _MAX_LEFT:
-            self.apart = [*self.apart, member]
+    @property
+    def weight(self) -> float:
+        """The tosses of a coin that it takes for a refusal to fall on the suspects by chance."""
+        return min(max(math.log2(1 + self.others / max(self.answers, 1)), _MIN_WEIGHT), _MAX_WEIGHT)
+
+    def suspect_for(self, member: str) -> list[str]:
+        return [part for part in widenings(member) if part in self.suspects]
+
+    def stands_out(self, member: str) -> bool:
+        """Whether the refusals fall on it alone, while others are served."""
+        return len(self.suspects) == 1 and self.others > 0 and bool(self.suspect_for(member))
+
+    def set_apart(self) -> None:
+        """The member that was refused last."""
+        part = self.suspects[-1]
+        others = [each for each in self.apart if part not in widenings(each)]
+        is_new = set(others).isdisjoint(widenings(part))
+        if part.startswith("/") and is_new and len(others) < _MAX_LEFT:
+            self.apart = [*others, part]
 
     def served(
         self, member: str, now: float, pauses: int, search: RateSearch, *, was_closed: bool
@@ -63,20 +97,31 @@ class Coverage:
         all of a closure, if it has met only the suspects and ends with the first try of another.
         """
         gap = search.gap
-        if member in self.suspects[:-1]:
+        suspects = self.suspect_for(member)
+        if suspects and suspects != self.suspects[-1:]:
             self.suspects, self.score, self.run = self.suspects[-1:], 0, 0
-        if self.pending and member not in self.suspects:
-            if pauses + gap != self.counted or gap > 2 * self.gap:
-                self.score += max(self.run, 2) if was_closed else 1
+        elif self.suspects and not suspects:
+            around = {part for each in self.suspects for part in widenings(each)}
+            self.spared = sorted(around & {*self.spared, *widenings(member)})
+        self.answers, self.others = self.answers + bool(suspects), self.others + (not suspects)
+        if (self.pending or was_closed) and not self.suspect_for(member):
+            if pauses + gap != self.counted or gap > 2 * self.gap or self.weight > 2:
+                self.score += 2 * max(self.run, 2) if was_closed else 1
             self.pending, self.counted = 0, pauses + gap
         self.pending, self.run = max(self.pending - 1, 0), 0
         has_room = len(self.left) + len(self.suspects) <= _MAX_LEFT
-        if self.score < self.needed or not all(self.suspects) or not has_room:
+        needed = self.needed + 2 * math.log2(1 + self.doubts)
+        if self.score * self.weight < needed or not all(self.suspects) or not has_room:
             return False
         self.lately = {}
         if self.members:
             self.members, self.needed = [], 2 * self.needed  # the others may join again
         else:
+            # A limit more likely covers all of a folder, unless some of that has been spared.
+            self.suspects = [
+                [part for part in widenings(each) if part == each or part not in self.spared][-1]
+                for each in self.suspects
+            ]
             # They return if the rest is refused now.
             self.lately[self.kind] = dict.fromkeys(self.suspects, now)
             past = self.kind, search.rate, search.noise.kind(self.kind).support
@@ -96,7 +141,7 @@ class Coverage:
         if len(lately) < 2:
             return
         if is_group:
-            self.add(*filter(None, lately))
+            self.add(*lately)
             return
         # An outage closes the host and its parts together too, but in another way than their limit.
         back = [part for part, (its, *_) in self.left.items() if part in lately and its == kind]

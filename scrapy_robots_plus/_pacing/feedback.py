@@ -33,7 +33,7 @@ from .controls import Candidates, Control, KnownControls, control_from
 from .lane import PacingServices
 from .limit import Limit, Refused
 from .patience import max_pause_of, patience_of
-from .places import Place, part_of, pattern_of, place_of, route_of
+from .places import Place, part_of, pattern_of, place_of, route_of, widenings
 from .quota import Allowance, Quota, allowance_of
 from .scopes import Scopes
 from .strikes import BY_ROUTE, Strikes
@@ -187,10 +187,10 @@ class Feedback:
                 state.record(Answer(each.sent_at, each.at))
                 continue
             origin = origin_of(each.url)
-            part = host + part_of(each.url, origin.host if origin else host, self._config)
+            part = part_of(each.url, origin.host if origin else host, self._config)
             if not self._candidates.is_repeated(each.url):
-                controls.offer(part, each.control)
-            if part == key or not slash:
+                controls.offer(host + part, each.control)
+            if not slash or key.removeprefix(host) in widenings(part):
                 state.record(Answer(each.sent_at, each.at, False, each.strikes))
         return state, controls
 
@@ -236,7 +236,7 @@ class Feedback:
         place = place_of(request, attempt.origin, self._config)
         for limit in self._scopes.covering(place):
             if control and not limit.is_route:
-                if limit.is_shown_wrong_by(control) and CONTROL not in request.meta:
+                if limit.is_shown_wrong_by(control, place) and CONTROL not in request.meta:
                     limit.controls.drop_all()
                 limit.controls.offer(place.part_key, control)
             member = self._scopes.member_of(limit, place)

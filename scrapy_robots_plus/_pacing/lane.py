@@ -37,7 +37,7 @@ from .._waiting.scheduler import Release, WaitingScheduler
 from .holds import Holds
 from .limit import Limit
 from .patience import has_given_up
-from .places import Place
+from .places import Place, widenings
 from .schedule import Schedule
 from .scopes import Scopes
 
@@ -361,7 +361,8 @@ class Lane:
     def _head_start(self, limit: Limit) -> float:
         """For the other lanes: one with the page that a test wants, or with untried parts."""
         state, part = limit.state, self.place.part
-        is_tried = state.is_closed and part in limit.apart and part in state.coverage.suspects
+        is_suspect = any(part in widenings(each) for each in state.coverage.suspects)
+        is_tried = state.is_closed and part in limit.apart and is_suspect
         if is_tried or (state.wants_refused_page and not self._is_tested(limit)):
             return _MIN_POLL + 1.5 * self._services.config.download_delay  # with Scrapy's jitter
         return 0.0

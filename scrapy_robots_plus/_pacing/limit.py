@@ -62,7 +62,11 @@ class Limit:
         self.delay = delay
         self.quota: Quota | None = None
         self.controls, self.cache = KnownControls(), SiteCache()
-        self.is_sending_control = self.is_control_a_probe = self.is_reported_down = False
+        self.is_sending_control = self.is_control_a_probe = False
+        self.reported_down = ""
+        """The name under which the log has said so."""
+        self.earlier_rate = 0.0
+        """From an earlier run, until the log has told of it."""
         self.controls_sent = self.troubles = 0
         self.refused: Refused | None = None
         self.apart: set[str] = set()
@@ -94,15 +98,22 @@ class Limit:
     @property
     def control(self) -> Control | None:
         if "/" in self.key and self.state.served:  # the other parts say nothing of its limit
-            return self.controls.of(self.key)
+            return self.controls.best_for(self._part, self.key)
         # If a group refuses only one host, the others say nothing of that host's pages.
-        is_one_hosts = set(self.state.members) == {self._part.partition("/")[0]}
-        return self.controls.best_for(self._part, any_host=not is_one_hosts)
+        host = self._part.partition("/")[0]
+        return self.controls.best_for(self._part, host if set(self.state.members) == {host} else "")
 
     @property
     def _part(self) -> str:
         """The one that is being refused."""
         return self.refused.place.part_key if self.refused else self.key
+
+    @property
+    def refusing(self) -> str:
+        """Its key, or that of the one part which it refuses while it serves others."""
+        coverage = self.state.coverage
+        part = "".join(coverage.suspects[-1:])
+        return self.key + part if part.startswith("/") and coverage.stands_out(part) else self.key
 
     @property
     def is_in_use(self) -> bool:
@@ -173,13 +184,15 @@ class Limit:
         """A route has no controls of its own. To it, a site's control is a page like any other."""
         return CONTROL in request.meta and not self.is_route
 
-    def is_shown_wrong_by(self, served: Control) -> bool:
+    def is_shown_wrong_by(self, served: Control, place: Place) -> bool:
         """Slowing down has brought no refused page back, and a page unlike them is served. So the
         controls may have died with the pages, while the host is open.
         """
         state = self.state
         if not (state.is_closed and state.search.is_limited and served.is_safe):
             return False
+        if len(state.coverage.suspects) == 1 and place.part_key != self._part:
+            return False  # their part is about to get a limit of its own
         is_unlike = pattern_of(served.url) not in self.refused_patterns
         return is_unlike and not state.blame(state.kind).has_recovered
 

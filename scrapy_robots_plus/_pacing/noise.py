@@ -51,6 +51,8 @@ class Kind:
     """The fewest requests in flight at any refusal of that evidence."""
     support: float = 0.0
     """For its being a limit's. Below zero, slowing down has not helped, and alarms need more."""
+    was_doubted: bool = False
+    """Whether a limit has been lifted once, since it may have rested on broken pages."""
     chance: float = 0.0
     """Above zero, a trial has shown noise. It falls as expected refusals fail to come."""
     closure: float = 0.0

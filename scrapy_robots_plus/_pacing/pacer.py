@@ -25,13 +25,13 @@ from .._robotstxt.printable import printable
 from .._stores.protocol import Store, Updates
 from .._time.waits import MustWait
 from .controller import Phase
-from .estimate import pace_of, wait_of
+from .explaining import announce, pace_of, wait_of
 from .feedback import Attempt, Feedback
 from .holds import Holds
 from .lane import Lane, PacingServices
 from .limit import Limit
 from .patience import has_given_up
-from .places import Place, place_of
+from .places import Place, part_in_words, place_of
 from .probes import Controls
 from .schedule import Schedule
 from .scopes import Scopes
@@ -313,8 +313,7 @@ class Pacer:
             is_new = not (has_waited or lane.holder is request) and scheduler.is_scheduled(request)
             if is_new and not was_refused(request) and limit.tries_again():
                 continue
-            host, slash, part = limit.key.partition("/")
-            where = f" under /{part}" if part else slash and " at its top level"
+            host, where = limit.key.partition("/")[0], part_in_words(limit.refusing)
             cause = f"refuses every request{where} ({limit.state.error})"
             seconds = limit.state.next_at - limit.now()
             why, url = printable(f"{host} {cause}"), printable(target_url(request))
@@ -374,7 +373,9 @@ class Pacer:
             if rate and config.backs_off(host, slash + part):
                 is_new = key not in self._scopes.limits
                 limit = self._scopes.named(key)
-                if is_new and not is_first:
+                if is_first:
+                    limit.earlier_rate = rate
+                elif is_new:
                     limit.sync()
 
     def _new_limit(self, key: str) -> Limit:
@@ -393,16 +394,7 @@ class Pacer:
         if state.phase is Phase.OPEN:
             limit.tested = None
             limit.refused_patterns.clear()
-        if kind := state.search.noise.limits_kind:
-            self._reporter.limited(limit.key, kind.error)
-        if state.is_block and state.phase is Phase.DOWN and state.served:
-            self._reporter.blocked(limit.key, state.error, False)
-        is_down = state.is_down and not state.search.is_confirmed
-        if is_down and not limit.is_reported_down:
-            self._reporter.down(limit.key, state.error)
-        elif limit.is_reported_down and not state.is_closed:
-            self._reporter.recovered(limit.key)
-        limit.is_reported_down = is_down or (limit.is_reported_down and state.is_closed)
+        announce(limit, self._reporter)
         self._scopes.follow(limit)
         is_new, limit.troubles = state.troubles > limit.troubles, state.troubles
         if is_new and limit.refused:

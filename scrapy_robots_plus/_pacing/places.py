@@ -1,6 +1,7 @@
 """Where a request goes, as far as its limits can differ."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from scrapy import Request
@@ -14,7 +15,11 @@ from .._settings.config import Config
 TOP_LEVEL = "/"
 """The part of the pages that are in no folder."""
 _SEGMENT, _LANGUAGE = r"/[^/?\s]{1,100}", r"/[a-z]{2}([-_][A-Za-z]{2})?"
-_PART = re.compile(rf"(({_SEGMENT})?/api|({_LANGUAGE})?{_SEGMENT})(?=[/?])")
+_FOLDERS = re.compile(
+    rf"((?:{_SEGMENT})?/api|(?:{_LANGUAGE})?{_SEGMENT})(?=[/?])(/[^/?\s\d]{{1,100}}(?=[/?]))?"
+)
+"""The first, with a language before it or `/api` after it, and the next unless that is an ID."""
+_QUERY_OR_STEM = re.compile(r"/?(\?[\w.-]{1,30})=|(/[A-Za-z_-]{1,30})\d[^/]*$")
 _NUMBERS_AND_FILE = re.compile(r"\d+|[^/]*$")
 
 
@@ -22,8 +27,8 @@ class Place(NamedTuple):
     host: str
     """Or the name of its group in `ROBOTS_PLUS_HOSTS`."""
     part: str = ""
-    """A path's first folder, with a language before it or `/api` after it. Or a prefix that the
-    user names. Empty for all that has no limit or lane of its own.
+    """The URLs that one limit may cover, as in `/shop/list`, `/shop/search?q` or `/shop/item-*`.
+    Or a prefix that the user names. Empty for all that has no limit or lane of its own.
     """
     route: str = ""
     is_gateway: bool = False
@@ -52,9 +57,29 @@ def route_of(request: Request, target: str) -> str:
 
 def part_of(url: str, host: str, config: Config) -> str:
     path, paths = path_and_query(url), config.host_policy(host).paths
-    part = _PART.match(path)
-    named = (prefix for prefix, _ in paths if path.startswith(prefix))
-    return next(named, part[0] if part else TOP_LEVEL)
+    if named := next((prefix for prefix, _ in paths if path.startswith(prefix)), ""):
+        return named
+    folders = match[0] if (match := _FOLDERS.match(path)) else ""
+    if not (rest := _QUERY_OR_STEM.match(path, len(folders))):
+        return folders or TOP_LEVEL
+    return (folders or TOP_LEVEL) + rest[1] if rest[1] else f"{folders}{rest[2]}*"
+
+
+@lru_cache(maxsize=256)
+def widenings(part: str) -> tuple[str, ...]:
+    """A part and those that hold it, the narrowest first: `/a/b?q`, `/a/b` and `/a`."""
+    if "?" in part:
+        return part, *widenings(part.partition("?")[0])
+    if part.startswith("/") and part.endswith("*"):
+        return part, *widenings(part.rpartition("/")[0] or TOP_LEVEL)
+    folders = _FOLDERS.match(part + "/")
+    return (part, folders[1]) if folders and folders[1] != part else (part,)
+
+
+def part_in_words(key: str) -> str:
+    """To follow the name of a limit's host. Empty if it covers all of that."""
+    _, slash, part = key.partition("/")
+    return f" under /{part}" if part else slash and " at its top level"
 
 
 def pattern_of(url: str) -> str:

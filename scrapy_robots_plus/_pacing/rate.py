@@ -17,9 +17,9 @@ the noise. If the refusals go on there, the cut is undone.
 import math
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
-from .noise import LIKELY, Kind, Noise
+from .noise import LIKELY, MAX_NOISE, Kind, Noise
 from .span import Span
 from .trial import CALM, Trial
 
@@ -43,6 +43,7 @@ _FIRST_REST = 0.25
 """Seconds, while no rate is known."""
 _SHORT_HOLD = 1.0
 """Seconds, the least that a site can ask for. A longer one may be a ban or the rest of a window."""
+_MAX_HEIRS = 32
 _IDLE_SECONDS = 5.0
 """A longer time with nothing to send says nothing of the rate."""
 
@@ -55,6 +56,14 @@ class Sign(IntEnum):
     """More refusals than any chance would give."""
     CLOSURE = 2
     BAN = 3
+
+
+class Share(NamedTuple):
+    """What one host has had of a limit."""
+
+    burst: float
+    rate: float
+    pause: float
 
 
 @dataclass
@@ -89,6 +98,8 @@ class RateSearch:
     tested_rate: float = 0.0
     """Only a trial or a sure sign can take the rate well below this."""
     longest_pause: float = 0.0
+    inherited: dict[str, float] = field(default_factory=dict)
+    """What each host of a group had carried before it joined."""
     least_width: int = 0
     """One that has passed a stage."""
     failed_width: float = math.inf
@@ -142,12 +153,22 @@ class RateSearch:
         if not self.is_limited:
             self.rate, self.noise.kind(name).support = rate, min(support, LIKELY)
 
-    def inherit(self, burst: float, pause: float) -> None:
-        """From the limit of a host that turns out to share this one, and has had a part of it."""
-        self.first.pages += burst
-        self.longest_pause = max(self.longest_pause, pause, 1)
-        if burst:
-            self.ceiling = math.inf
+    @property
+    def share(self) -> Share:
+        first = self.first if self.is_limited else self.cycle
+        return Share(first.served, first.served / (first.seconds + 1), self.longest_pause)
+
+    def inherit(self, shares: dict[str, Share]) -> None:
+        """From the limits of hosts that turn out to share this one. Each worker tells of them."""
+        for host, share in shares.items():
+            self.longest_pause = max(self.longest_pause, share.pause)
+            if share.burst and host not in self.inherited and len(self.inherited) < _MAX_HEIRS:
+                self.inherited[host] = share.rate
+                self.first.pages, self.ceiling = self.first.pages + share.burst, math.inf
+                self.trial, self.cost = None, _MIN_COST  # they were of what that host had left
+        self.longest_pause = max(self.longest_pause, 1)
+        if self.rate and not self.recent.pages:  # it has not been cut yet
+            self.rate = max(self.rate, _MARGIN * sum(self.inherited.values()))
 
     def take_in(self, other: "RateSearch") -> None:
         """Another worker joins, whose requests had not been counted."""
@@ -184,14 +205,15 @@ class RateSearch:
         for span in (self.cycle, self.stage):
             span.failing += response_time
 
-    def doubt(self, name: str, *, is_first: bool) -> bool:
+    def doubt(self, name: str) -> bool:
         """Broken pages are refused in this way, so a trial or a young limit may rest on them."""
         kind = self.noise.kind(name)
         if self.trial and self.trial.kind == name:
             self._end_trial(self.trial, has_helped=False)
-        if not is_first or kind.support < LIKELY or kind.closure or self.whole.served > _MAX_STAGE:
+        is_young = self.whole.served <= _MAX_STAGE and not (kind.closure or kind.was_doubted)
+        if kind.support < LIKELY or not is_young:
             return False
-        kind.support = 0
+        kind.support, kind.was_doubted = 0, True
         if all(each.support < LIKELY for each in self.noise.kinds.values()):
             self._lift()
         return True
@@ -213,17 +235,27 @@ class RateSearch:
         """Seconds after which the limit has room for a request."""
         if self.width and self.least_width:
             return self.cycle.response_time or _FIRST_REST
-        return 1.2 * self.gap or _FIRST_REST
+        return max(1.2 * self.gap, 0.0 if self.rate and self.is_confirmed else _FIRST_REST)
 
     def resume(self, sent_at: float) -> None:
         self.last_sent_at = sent_at
 
     def cut(
-        self, sent_at: float, name: str, refused: float, sign: Sign, *, is_blamed: bool
+        self,
+        sent_at: float,
+        name: str,
+        refused: float,
+        sign: Sign,
+        *,
+        is_blamed: bool,
+        was_blamed: bool,
     ) -> None:
         """The limit has `refused` so many of the cycle's requests, with that kind of refusal."""
         kind, pause = self.noise.kind(name), max(sent_at - self.last_sent_at, 0.001)
         is_other = self.noise.has_other(name)
+        is_frequent = kind.total - 2 * math.sqrt(kind.total) > MAX_NOISE * self.whole.pages
+        if is_other and is_frequent and not was_blamed:
+            sign = max(sign, Sign.EXCESS)
         if is_other and not sign and self.hold <= _SHORT_HOLD:  # a second limit would be plainer
             kind.add_support(-1)
             kind.forget()
@@ -287,14 +319,16 @@ class RateSearch:
             self.tested_rate = carried if is_measured else 0.0
         self.trial, rate = None, max(carried, least)
         is_shut = sign >= Sign.CLOSURE or self.hold > _SHORT_HOLD
-        self.width = 0 if is_shut else self._width(kind)
+        is_second = any(x.is_limits and x is not kind for x in self.noise.kinds.values())
+        self.width = 0 if is_shut or is_second else self._width(kind)  # only a rate can keep both
         if kind.is_limits and self.width:  # each try for more that fails makes the next wait longer
             self.cost = min(2 * self.cost, _MAX_STAGE / 2)
             self.ceiling = max(top, self.width / (self.whole.response_time or math.inf))
         elif kind.is_limits:
             lost = min(rate * (self.cycle.seconds + pause) - self.cycle.pages, rate * pause)
             self.cost = max(lost * (is_measured or sign >= Sign.CLOSURE), _MIN_COST)
-            self.ceiling = max(top, rate)
+            is_lone = not sign and top < self.ceiling < math.inf and kind.in_cycle == 1
+            self.ceiling = max(math.sqrt(top * self.ceiling) if is_lone else top, rate)
         self.rate = 0.0 if self.width else rate * _MARGIN
 
     def _least(self, kind: Kind, sign: Sign, speed: float, top: float) -> float:

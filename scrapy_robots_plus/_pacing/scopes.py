@@ -22,7 +22,7 @@ from .._settings.config import Config
 from .controller import Controller
 from .guests import TOGETHER_SECONDS, Guests
 from .limit import Limit
-from .places import TOP_LEVEL, Place
+from .places import TOP_LEVEL, Place, widenings
 
 _MAX_PARTS = 3
 """The quotas of any further parts count as their host's."""
@@ -53,10 +53,9 @@ class Scopes:
     def lane_of(self, place: Place) -> Place:
         """Without what makes no difference, so that a host has as few lanes as it can."""
         group = self._group_of(place)
-        has_part = place.part in self._parts.get(place.host, ()) or self._is_apart(place)
         has_route = place.route in self.limits or group == f"sites {place.route}"
         route = (place.route, place.is_gateway) if has_route else ("", False)
-        return Place(place.host, place.part if has_part else "", *route)
+        return Place(place.host, self._own_part(place) or self._part_apart(place), *route)
 
     def covering(self, place: Place) -> list[Limit]:
         keys = place.route, self._key_of(place)
@@ -70,10 +69,11 @@ class Scopes:
         return self.named(place.route) if is_route else self.of_site(place)
 
     def of_quota(self, place: Place) -> Limit:
-        """A quota holds for the part that states it."""
+        """A quota holds for the first folder of the page that states it."""
         has_room = len(self._parts.get(place.host, ())) < _MAX_PARTS
-        is_new_part = has_room and place.part not in ("", TOP_LEVEL)
-        return self.named(place.host + place.part) if is_new_part else self.of_site(place)
+        folder = widenings(place.part)[-1]
+        is_new_part = has_room and folder not in ("", TOP_LEVEL) and not self._own_part(place)
+        return self.named(place.host + folder) if is_new_part else self.of_site(place)
 
     def member_of(self, limit: Limit, place: Place) -> str:
         """What could leave a limit, of all that it covers."""
@@ -100,15 +100,19 @@ class Scopes:
 
     def troubled(self, limit: Limit, place: Place, address: str) -> None:
         """A limit has been slowed, or found closed."""
-        if self._config.is_named(limit.key) or limit.key != self._key_of(place):
+        is_group = limit.key.startswith(_GROUPS)
+        if is_group or self._config.is_named(limit.key) or limit.key != self._key_of(place):
             return
         name, own = "", limit.key
         if "/" in limit.key:
             name, own = limit.key.removeprefix(place.host), place.host
         seconds = max(TOGETHER_SECONDS, _TOGETHER_GAPS * limit.gap)
         tell = partial(_troubled, kind=limit.state.kind, now=limit.now(), seconds=seconds)
-        self.named(own).tell(partial(tell, name=name, is_group=limit.key in self._members))
-        for key in self._wider(place, address) if limit.key == place.host else ():
+        self.named(own).tell(partial(tell, name=name, is_group=False))
+        if limit.key != place.host:
+            return
+        self.refused_often(place, address, limit.state.kind)
+        for key in self._wider(place, address):
             if place.host not in self._groups:
                 self.named(key).tell(partial(tell, name=place.host, is_group=True))
 
@@ -177,7 +181,7 @@ class Scopes:
         if new := [part for part in coverage.left if key + part not in self.limits]:
             for part in new:
                 own = self.named(key + part)
-                own.controls.offer(key + part, limit.controls.of(key + part))
+                own.controls.offer(key + part, limit.controls.within(key + part))
                 own.tell(
                     partial(_start_with, past=coverage.left[part], now=own.now()), is_urgent=False
                 )
@@ -193,8 +197,9 @@ class Scopes:
         """
         host = self.named(place.host)
         host.refresh()
-        if place.part and queue.partition(" via ")[0] == place.part_key:
-            host.apart.add(place.part)
+        part = queue.partition(" via ")[0].removeprefix(place.host)
+        if part and part in widenings(place.part):
+            host.apart.add(part)
 
     def _wider(self, place: Place, address: str) -> Iterator[str]:
         if place.is_gateway:
@@ -212,11 +217,8 @@ class Scopes:
     def _take_over(self, group: Limit, hosts: list[str]) -> None:
         ended = [self.limits[host] for host in hosts if host in self.limits]
         self._end(ended, hosts)
-        past = [limit.state.search for limit in ended]
-        burst = sum(search.first.pages for search in past)
-        pause = max((search.longest_pause for search in past), default=0.0)
-        take_over = partial(Controller.take_over, now=group.now(), burst=burst, pause=pause)
-        group.tell(take_over, is_urgent=False)
+        shares = {limit.key: limit.state.search.share for limit in ended}
+        group.tell(partial(Controller.take_over, now=group.now(), shares=shares), is_urgent=False)
 
     def _end(self, limits: list[Limit], hosts: list[str]) -> None:
         for limit in limits:
@@ -233,12 +235,19 @@ class Scopes:
         for member in self._members.pop(key, ()):
             del self._groups[member]
 
-    def _is_apart(self, place: Place) -> bool:
-        return place.host in self.limits and place.part in self.limits[place.host].apart
+    def _own_part(self, place: Place) -> str:
+        """The narrowest with a limit of its own."""
+        parts = self._parts.get(place.host)
+        return next((part for part in widenings(place.part) if part in parts), "") if parts else ""
+
+    def _part_apart(self, place: Place) -> str:
+        """The widest with a lane of its own."""
+        parts = place.host in self.limits and self.limits[place.host].apart
+        return next((x for x in widenings(place.part)[::-1] if x in parts), "") if parts else ""
 
     def _key_of(self, place: Place) -> str:
-        if place.part in self._parts.get(place.host, ()):
-            return place.host + place.part
+        if part := self._own_part(place):
+            return place.host + part
         return self._group_of(place) or place.host
 
     def _group_key(self, host: str) -> str:
@@ -259,7 +268,8 @@ def _troubled(
 
 
 def _start_with(state: Controller, past: tuple[str, float, float], now: float) -> None:
-    state.pardon(now)
+    if state.served:  # or its pages may all be broken, and have had their tries
+        state.pardon(now)
     state.search.suspect(*past)
 
 

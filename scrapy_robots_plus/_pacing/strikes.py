@@ -58,9 +58,7 @@ class Strikes(NamedTuple):
         return strikes
 
     def standing(self, state: Controller, kind: str) -> list[float]:
-        """A broken page fails in one way, and a refusal by a closed host is not the page's."""
-        seconds = _ROUTE_CLOSURE * kind.startswith(BY_ROUTE)
-        return [at for at, its in self.own if its == kind and not state.was_closed_at(at, seconds)]
+        return state.standing(self.own, kind, _ROUTE_CLOSURE * kind.startswith(BY_ROUTE))
 
     def by(self, *, is_route: bool) -> tuple[tuple[float, str], ...]:
         return tuple(each for each in self.own if each[1].startswith(BY_ROUTE) == is_route)

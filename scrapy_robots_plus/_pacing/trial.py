@@ -10,8 +10,8 @@ CALM = 0.8
 _EXPECTED = 3
 """A trial lasts until so many refusals would have come, if speed had no part in them."""
 _MIN_PAGES, _MAX_PAGES = 20, 100
-_BRIEF_SECONDS, _BRIEF_PAGES = 3, 12
-"""For one that slows a crawl by much."""
+_MAX_LOST_SECONDS, _FEWEST_PAGES = 4, 6
+"""A dear trial is cut short. Going fast again then shows a limit sooner."""
 
 
 class Trial(NamedTuple):
@@ -25,11 +25,10 @@ class Trial(NamedTuple):
     earlier_width: int
 
     def length(self, kind: Kind, rate: float) -> float:
-        if kind.in_cycle > 1 or kind.is_noisy:
-            return _MIN_PAGES
         pages = min(max(_EXPECTED / max(self.share, 0.001), _MIN_PAGES), _MAX_PAGES)
-        is_dear = rate < self.earlier_rate * CALM**2
-        return min(pages, max(_BRIEF_SECONDS * rate, _BRIEF_PAGES)) if is_dear else pages
+        pages = _MIN_PAGES if kind.in_cycle > 1 or kind.is_noisy else pages
+        lost_for_each = max(1 / rate - 1 / self.earlier_rate, 0.001)
+        return min(pages, max(_MAX_LOST_SECONDS / lost_for_each, _FEWEST_PAGES, 3 * kind.in_cycle))
 
     def is_too_fast(self, kind: Kind, pages: int, *, is_held_up: bool) -> bool:
         """More has been refused among so many pages than any noise would explain. Where holds take

@@ -4,6 +4,7 @@ A page is broken once it has had the tries that Scrapy gives it, spread over som
 host is shown to have been open at each of them.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable
 
@@ -121,6 +122,9 @@ class Verdicts:
             return True
         if not limit.control and state.open_at < attempt.sent_at:
             return True
+        is_closed = state.phase is Phase.CLOSED
+        if is_closed or (state.closures and attempt.sent_at < state.closures[-1][1]):
+            return True
         # It may know more by now.
         return len(strikes.standing(state, kind)) < self._tries_needed(request, state, refusal)
 
@@ -131,9 +135,11 @@ class Verdicts:
         if refusal.is_block and state.blame(refusal.kind).is_sure:
             return scrapys
         # A 403 or a long hold is no bad luck.
-        may_be_chance = not refusal.is_block and Strikes.of(request).hold <= _SPREAD_SECONDS
+        strikes = Strikes.of(request)
+        may_be_chance = not refusal.is_block and strikes.hold <= _SPREAD_SECONDS
         is_alone = may_be_chance and self._at_stake(refusal.place.host) <= 1
-        return state.tries_needed(refusal.kind, scrapys, is_alone=is_alone)
+        first_at = min(strikes.standing(state, refusal.kind), default=math.inf)
+        return state.tries_needed(refusal.kind, scrapys, first_at, is_alone=is_alone)
 
     async def _time_next_try(
         self,
@@ -170,9 +176,15 @@ class Verdicts:
             limit = self._limit_of(refusal)
             state, is_alone = limit.state, self._at_stake(host) <= self._kept_back[host]
             is_overdue = is_alone or self._store.now() > deadline
+            open_at, member = state.open_at, self._scopes.member_of(limit, refusal.place)
+            if limit.controls.of(refusal.place.part_key) and state.needs_own_proof(
+                member, refusal.kind
+            ):
+                is_overdue, open_at = True, state.coverage.open_at
             # With no control, only other pages can show that the host is open.
             is_settled = state.is_closed if limit.control else is_overdue
-            if is_settled or state.open_at >= sent_at or state.phase is Phase.RETRYING:
+            is_settled |= open_at >= sent_at
+            if is_settled or state.phase is Phase.RETRYING:
                 return state
             if is_overdue and state.phase is not Phase.RESTING:
                 self._send_control(limit)

@@ -304,11 +304,19 @@ class Reporter:
             message = f"{printable(host)} limits our rate: keeping to its rate-limit headers"
             self._log.some("hosts that limit our rate", logging.INFO, message)
 
-    def down(self, host: str, error: str) -> None:
+    def limited_earlier(self, host: str, rate: float) -> None:
+        message = (
+            f"{printable(host)} starts at {rate:.3g} requests a second, the limit that an earlier "
+            "crawl found, and speeds up if it can"
+        )
+        self._log.some("stored limits", logging.INFO, message)
+
+    def down(self, host: str, error: str, *, is_too_fast: bool) -> None:
         self._stats.inc_value("robots_plus/outages")
         self.losses.closed(host)
+        what = "refuses every request for now" if is_too_fast else "seems to be down"
         message = (
-            f"{printable(host)} seems to be down ({error}). Its requests wait "
+            f"{printable(host)} {what} ({error}). Its requests wait "
             f"while one at a time is tried, for {self._patience:g} s at most (ROBOTS_PLUS_PATIENCE)"
         )
         self._log.some("outages", logging.WARNING, message)

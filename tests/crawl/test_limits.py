@@ -123,7 +123,7 @@ def test_a_control_has_the_pages_headers_and_does_not_reach_the_spider(site, cra
     site.route("/broken", Reply(status=500))
     last = {"url": site.url("/broken"), "headers": {"X-Key": "k", "If-None-Match": "a"}}
     result = crawl([{"url": site.url("/a"), "meta": {"then": [last]}}], **reactor)
-    assert site.pages == ["/a", *["/broken"] * 6, "/a", "/broken", "/a"]
+    assert site.pages == ["/a", *["/broken"] * 5, "/a", "/broken", "/a"]
     assert (site.hits[-1].headers["X-Key"], site.hits[-1].headers["If-None-Match"]) == ("k", None)
     assert (result.got, result.failed) == (["/a"], {"/broken": "HttpError"})
 

@@ -42,6 +42,15 @@ def test_every_page_comes_through(site, nginx, crawl, rules):
     assert {line.status for line in server.pages} > {200}
 
 
+def test_a_limit_on_a_part_of_a_folder_loses_no_page(nginx, crawl):
+    rules = "location /shop/search {{ limit_req zone=rate; proxy_pass {site}; }}"
+    server = nginx(rules, rate=5)
+    paths = [f"/shop/item/{n}" if n % 10 else f"/shop/search/{n}" for n in range(120)]
+    result = crawl([server.url(path) for path in paths], **EIGHT)
+    assert len(set(result.got)) == 120
+    assert {line.status for line in server.pages} == {200, 503}
+
+
 def test_a_quota_that_is_used_up_stops_only_its_part(nginx, start_crawl):
     quota = "add_header X-RateLimit-Remaining 0 always; add_header X-RateLimit-Reset 3600 always;"
     server = nginx(f"location /api {{{{ {quota} proxy_pass {{site}}; }}}}")

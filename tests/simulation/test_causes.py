@@ -192,11 +192,11 @@ def test_the_number_in_flight_is_learned():
 
 def test_a_control_repeats_the_plainest_pages_and_never_an_action():
     site = Site("shop.test", troubles=[Trouble(503, 1, 10)])
-    paths = ["/cart", "/a?b=1", "/about-us", "/logout", *(f"/page-{n:05}" for n in range(40))]
+    paths = ["/cart", "/a?b=1", "/about-us", "/logout", *(f"/{n:05}-page" for n in range(40))]
     world = chain(World(site), [site.url(path) for path in paths])
     run = world.run()
     assert controls(site)[0].path == "/about-us"
-    assert {hit.path for hit in controls(site)} == {"/about-us", "/page-00000", "/page-00001"}
+    assert {hit.path for hit in controls(site)} == {"/about-us", "/00000-page", "/00001-page"}
     assert run.stats["robots_plus/controls"] == len(controls(site))
     assert len(world.results) == len(paths)
 

@@ -37,6 +37,11 @@ def test_a_host_that_serves_pages_among_its_refusals_is_not_slowed_by_much(seed)
     assert crawl(plan_of(seed, is_limited=False)).time < 2
 
 
+@pytest.mark.parametrize("seed", [80235, 81055, 83458, 84580, 87732])
+def test_a_control_that_fails_by_chance_does_not_renew_the_tries_of_broken_pages(seed):
+    assert crawl(plan_of(seed, is_limited=False)).time < 2
+
+
 def test_a_page_that_another_worker_was_served_makes_403s_a_block():
     parts = {"limiter": "ban that renews", "rate": 0.6, "status": 403, "pages": 30}
     outcome = crawl(quiet(workers=3, is_startproject=True, layout="many parts", **parts))
@@ -136,6 +141,10 @@ def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
         pytest.param(80004, 1000, 1.5, id="only a neighbour has served a control"),
         pytest.param(80054, 2000, 1.5, id="a control takes the place of the page that it tests"),
         pytest.param(70114, 1000, 1.5, id="chance has a Retry-After beside a limit"),
+        pytest.param(83002, 1000, 2, id="a broken section needs few tries, despite chance"),
+        pytest.param(83059, 2000, 1.5, id="a rare refusal by chance gets tries to spare"),
+        pytest.param(84021, 1000, 1.5, id="one worker's hosts are guests, and another's are not"),
+        pytest.param(84818, 300, 1.5, id="a group has not waited for its host's hold"),
         pytest.param(123, 150, 3, id="hosts that never served share a limit that counts refusals"),
     ],
 )

@@ -205,6 +205,17 @@ def test_a_rate_from_an_earlier_run_is_soon_tested(tmp_path):
     world.run(stop_after=60)
     site.limiter, began = None, world.clock.now()
     assert world.run().closed_at - began < 90
+    assert sum("api.test starts at " in line for line in world.logged("INFO")) == 1
+
+
+def test_a_second_limiter_with_another_status_is_learned_too():
+    bucket, width = TokenBucket(15, 10), Trouble(429, is_behind_limiter=True)
+    site = Site("shop.test", latency=0.1, limiter=InFlight(3, 0.1), refusal=Trouble(503))
+    width.only = lambda _: not bucket.allows(world.clock.now())
+    site.troubles = [width]
+    world = World(site).ask(*site.numbered(2000))
+    assert world.run().closed_at < 1.2 * 2000 / 15
+    assert (len(world.got), site.refusals < 300) == (2000, True)
 
 
 def platform(hosts, **options):

@@ -1,10 +1,35 @@
-"""Why a lane's requests wait, and how long they will all take."""
+"""What the log is told of a limit, why a lane's requests wait, and how long they will all take."""
 
 from scrapy import Request
 
+from .._answers.refusals import TOO_FAST
+from .._reporting.reporter import Reporter
 from .._reporting.waits import HostWait
+from .answer import status_of
+from .controller import BRIEF_CLOSURE, Phase
 from .lane import Lane
+from .limit import Limit
 from .strikes import was_refused
+
+
+def announce(limit: Limit, reporter: Reporter) -> None:
+    """After each change of a limit. The reporter says each thing once."""
+    state = limit.state
+    if limit.earlier_rate:
+        reporter.limited_earlier(limit.key, limit.earlier_rate)
+        limit.earlier_rate = 0.0
+    if kind := state.search.noise.limits_kind:
+        reporter.limited(limit.key, kind.error)
+    if state.is_block and state.phase is Phase.DOWN and state.served:
+        reporter.blocked(limit.key, state.error, False)
+    is_lasting = state.phase is Phase.DOWN or state.paused_at - state.since > BRIEF_CLOSURE
+    if limit.reported_down and not state.is_closed:
+        reporter.recovered(limit.reported_down)
+        limit.reported_down = ""
+    elif state.is_down and is_lasting and not (limit.reported_down or state.search.is_confirmed):
+        limit.reported_down = limit.refusing
+        is_too_fast = limit.is_route or status_of(state.kind) in TOO_FAST
+        reporter.down(limit.refusing, state.error, is_too_fast=is_too_fast)
 
 
 def pace_of(request: Request, lane: Lane | None) -> tuple[float, float, bool]:
@@ -27,7 +52,8 @@ def wait_of(lane: Lane, download_delay: float) -> HostWait:
     for limit in limits:
         by_others = each
         search, quota = limit.state.search, limit.quota
-        whose = "its limit" if limit.key == lane.name else f"the limit of {limit.key}"
+        what = "limit" if search.is_confirmed or limit.delay else "suspected limit"
+        whose = f"its {what}" if limit.key == lane.name else f"the {what} of {limit.key}"
         if limit.gap > each:
             each, cause = limit.gap, f"{whose} of {1 / limit.gap:.3g} a second"
         if lane.response_time / search.max_in_flight > each:
