@@ -45,6 +45,8 @@ class Blame:
     """Those that were served."""
     has_recovered: bool = False
     """Whether any has been, even after a closure."""
+    meets_healthy: bool = False
+    """The same, or a control has been refused."""
     most: int = 0
     """The most refusals that one page has had."""
     was_blamed: bool = False
@@ -60,8 +62,12 @@ class Blame:
         return bool(self.recovered) or self.has_limited
 
     @property
+    def is_firm(self) -> bool:
+        return self.score >= _MAX_SCORE / 2
+
+    @property
     def is_in_doubt(self) -> bool:
-        return self.is_mixed and self.score < _MAX_SCORE / 2
+        return self.is_mixed and not self.is_firm
 
     @property
     def has_passed_control(self) -> bool:

@@ -166,7 +166,7 @@ class Controller:
 
     def tries_needed(self, kind: str, scrapys: int, first_at: float, *, is_alone: bool) -> int:
         blame = self.blame(kind)
-        if not blame and (blame.has_recovered or self.closures):  # then only a test can blame it
+        if blame.meets_healthy and not (blame or self.needs_stand_in):  # only a test can blame it
             return max(MAX_TRIES, scrapys)
         if first_at in self.sections and blame and not blame.is_in_doubt:
             return max(scrapys, 2)
@@ -342,22 +342,24 @@ class Controller:
 
     def _needs_retry(self, control: Answer, was_open_at: float) -> bool:
         """After a served control, unless the cause is plain by now."""
-        if self._is_shown_closed() or self.blame(self.kind):
-            return False
         search, kind = self.search, self.search.noise.kind(self.kind)
-        if self.is_closed and self.failed_controls and control.is_control:  # an outage may be over
+        blame, has_failed = self.blame(self.kind), bool(self.failed_controls)
+        refused_for = control.sent_at - max(was_open_at, self.since - search.rest)
+        # A limit would hardly have served it so soon after a refusal.
+        is_at_once = control.sent_at - self.paused_at < refused_for / 8
+        if self._is_shown_closed() or (blame and (is_at_once or blame.is_firm or not has_failed)):
+            return False
+        if self.is_closed and has_failed and control.is_control:  # an outage may be over
             self._pause(Phase.RETRYING, control.at, control.sent_at + search.rest - control.at)
             return True
         self.failed_controls = 0
-        took = control.sent_at - max(was_open_at, self.since - search.rest)
-        # A limit would hardly have served it so soon after a refusal. And it keeps its word, but
-        # a group has not waited for a hold of one of its hosts.
-        is_at_once = control.sent_at - self.paused_at < took / 8
-        if (is_at_once and not kind.is_limits) or (kind.has_hold and not self.is_group):
+        # Most limits keep their word. But a group has not waited for a hold of one of its hosts.
+        has_waited = kind.has_hold and not (has_failed or self.is_group)
+        if has_waited or (is_at_once and not kind.is_limits):
             self._blame(self.kind)
             return False
         # A limit has let this one through after so long, and will let the page through too.
-        took = took if control.is_control else control.sent_at - was_open_at  # it is less sure
+        took = control.sent_at - was_open_at
         rest = min(1.5 * took, max(2 * search.rest, 0.0 if kind.has_chance else _MAX_REST))
         self._pause(Phase.RETRYING, control.at, control.sent_at + rest - control.at)
         return True
@@ -366,13 +368,15 @@ class Controller:
         """The page's earlier refusals were not its own fault."""
         standing = [strike for strike in answer.strikes if not self.was_closed_at(strike[0])]
         for sent_at, kind in standing:
+            self.sections.refute(sent_at)
             if self.blame(kind) and sent_at >= self.reopened_at:
                 self._healthy_page_was_refused(kind, answer.sent_at)
         counts = Counter(kind for _, kind in standing)
         for kind in {kind for _, kind in answer.strikes}:
             blame, count = self.blames.setdefault(kind, Blame()), counts[kind]
             blame.doubtful, blame.recovered = blame.doubtful - 1, blame.recovered + count
-            blame.most, blame.has_recovered = max(blame.most, count), True
+            blame.most = max(blame.most, count)
+            blame.has_recovered = blame.meets_healthy = True
             if self.needs_stand_in:  # no control would put a wrong blame right
                 blame.host_was_at_fault(is_sure=True)
             elif count:
@@ -448,6 +452,7 @@ class Controller:
         self.excused += max(answer.retry_after - MAX_PAUSE, 0.0)
         if answer.is_control:
             self.kind, self.is_block, self.is_control_due = answer.kind, answer.is_block, False
+            blame.meets_healthy = True
             if blame:
                 self._healthy_page_was_refused(answer.kind, answer.sent_at)
                 blame.control_failed()

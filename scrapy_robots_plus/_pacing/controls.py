@@ -3,6 +3,7 @@
 import re
 from collections import OrderedDict
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 from scrapy import Request
@@ -63,14 +64,16 @@ class KnownControls:
         self._dropped: set[str] = set()
 
     def offer(self, part: str, control: Control | None) -> None:
-        known = self._by_part.get(part, [])
+        if known := self._by_part.pop(part, []):
+            self._by_part[part] = known  # as the latest
         if not control or control in known or control.url in self._dropped:
             return
         if (len(known) < _EACH_PART or control < max(known)) and control.is_safe:
             best = sorted([*known, control])[:_EACH_PART]
             self._by_part[part] = [each for each in best if each.grade == best[0].grade]
-            if len(self._by_part) > _MAX_PARTS:
-                del self._by_part[min(self._by_part, key=lambda each: len(self._by_part[each]))]
+            if len(self._by_part) > _MAX_PARTS:  # a part with one page may never come again
+                older = islice(self._by_part, _MAX_PARTS // 2)
+                del self._by_part[min(older, key=lambda each: len(self._by_part[each]))]
 
     def of(self, part: str) -> Control | None:
         return self._by_part[part][0] if part in self._by_part else None

@@ -142,7 +142,8 @@ class Lane:
     def hold(self) -> tuple[float, str]:
         """The seconds left of a `Retry-After` or of a quota that is used up, and which it is."""
         limits, holds, now = self.limits, self._holds, self._clock.now()
-        keys = (self.place.host, *(limit.key for limit in limits))
+        parts = (self.place.host + part for part in widenings(self.place.part) if part)
+        keys = {self.place.host, *parts, *(limit.key for limit in limits)}
         found = [(left, holds.cause(key)) for key in keys if (left := holds.left(key)) > 0]
         for quota in (limit.quota for limit in limits):
             if quota and quota.is_used_up:

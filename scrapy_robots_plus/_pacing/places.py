@@ -14,9 +14,12 @@ from .._settings.config import Config
 
 TOP_LEVEL = "/"
 """The part of the pages that are in no folder."""
-_SEGMENT, _LANGUAGE = r"/[^/?\s]{1,100}", r"/[a-z]{2}([-_][A-Za-z]{2})?"
+_SEGMENT, _LANGUAGE = r"/[^/?*\s]{1,100}", r"/[a-z]{2}([-_][A-Za-z]{2})?"
+_MORE = r"(?=\?|/.)"
+"""Or it is a page with a slash at its end, and no folder."""
 _FOLDERS = re.compile(
-    rf"((?:{_SEGMENT})?/api|(?:{_LANGUAGE})?{_SEGMENT})(?=[/?])(/[^/?\s\d]{{1,100}}(?=[/?]))?"
+    rf"((?:{_SEGMENT})?/api(?=[/?])|(?:{_LANGUAGE})?{_SEGMENT}{_MORE})"
+    rf"(/[^/?*\s\d]{{1,100}}{_MORE})?"
 )
 """The first, with a language before it or `/api` after it, and the next unless that is an ID."""
 _QUERY_OR_STEM = re.compile(r"/?(\?[\w.-]{1,30})=|(/[A-Za-z_-]{1,30})\d[^/]*$")
@@ -72,7 +75,7 @@ def widenings(part: str) -> tuple[str, ...]:
         return part, *widenings(part.partition("?")[0])
     if part.startswith("/") and part.endswith("*"):
         return part, *widenings(part.rpartition("/")[0] or TOP_LEVEL)
-    folders = _FOLDERS.match(part + "/")
+    folders = _FOLDERS.match(part + "?")
     return (part, folders[1]) if folders and folders[1] != part else (part,)
 
 

@@ -19,6 +19,7 @@ from functools import cache, partial
 
 from .._eviction import make_room
 from .._settings.config import Config
+from .blame import Blame
 from .controller import Controller
 from .guests import TOGETHER_SECONDS, Guests
 from .limit import Limit
@@ -270,6 +271,7 @@ def _troubled(
 def _start_with(state: Controller, past: tuple[str, float, float], now: float) -> None:
     if state.served:  # or its pages may all be broken, and have had their tries
         state.pardon(now)
+        state.blames.setdefault(past[0], Blame()).meets_healthy = True
     state.search.suspect(*past)
 
 

@@ -3,6 +3,7 @@
 Such a run is a broken section. A healthy page that was unlucky can only be near one of its ends.
 """
 
+import math
 from dataclasses import dataclass, field
 
 _END = 16
@@ -27,6 +28,11 @@ class Sections:
             self.found = [*self.found[1 - _REMEMBERED :], [self.latest[0], self.latest[0]]]
         elif self.pages > 2 * _END:
             self.found[-1][1] = self.latest[0]
+
+    def refute(self, sent_at: float) -> None:
+        """A page that was refused then is healthy."""
+        for section in (each for each in self.found if each[0] < sent_at < each[1]):
+            section[0] = math.inf
 
     def __contains__(self, sent_at: float) -> bool:
         return any(start < sent_at < end for start, end in self.found)

@@ -160,7 +160,10 @@ class Verdicts:
             gap = max(state.search.gap, state.search.last_gap)
             wait = min(strikes[0] * 1000 % 4 * gap, _MAX_WAIT_FOR_PAGE)
         elif strikes and len(strikes) == needed - 1:
-            await self._spread(_spread_from(strikes, blame), _SPREAD_SECONDS)
+            # The control after it would otherwise have the better chance with a limit.
+            is_rested = blame.is_in_doubt and self._at_stake(attempt.host) <= 1
+            began = max(strikes[-1], state.open_at) if is_rested else _spread_from(strikes, blame)
+            await self._spread(began, _SPREAD_SECONDS)
         elif len(strikes) > 2:  # or the last few pages would use up their tries in a moment
             wait = doubled(0.1, len(strikes) - 3, _SPREAD_SECONDS / 2)
         if wait > 0:

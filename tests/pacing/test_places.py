@@ -10,6 +10,10 @@ from scrapy_robots_plus._settings.config import Config
     [
         ("/", "/"),
         ("/about", "/"),
+        ("/a-post/", "/"),
+        ("/blog/a-post/", "/blog"),
+        ("/api/", "/api"),
+        ("/odd*/1", "/"),
         ("/?p=1", "/?p /"),
         ("/item-12.html", "/item-* /"),
         ("/shop/red-shoes", "/shop"),

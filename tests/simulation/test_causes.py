@@ -58,6 +58,12 @@ def test_a_limit_among_broken_pages_where_none_can_be_repeated(seed):
     assert len(world.got) == 48
 
 
+def test_an_outage_does_not_add_to_the_tries_of_a_broken_post():
+    site = Site("shop.test", troubles=[Trouble(503, 0.5, 10), Trouble(500, paths="/page/250")])
+    World(site).ask(*(Request(url, method="POST") for url in site.numbered(300))).run()
+    assert sum(hit.answer == 500 for hit in site.hits) == 3
+
+
 def test_an_outage_among_broken_pages_where_none_can_be_repeated():
     broken = Trouble(503, only=lambda path: path[-1] in "258")
     site = Site("shop.test", troubles=[Trouble(503, 2, 60), broken])

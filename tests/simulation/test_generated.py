@@ -39,7 +39,7 @@ def test_a_host_that_serves_pages_among_its_refusals_is_not_slowed_by_much(seed)
 
 @pytest.mark.parametrize("seed", [80235, 81055, 83458, 84580, 87732])
 def test_a_control_that_fails_by_chance_does_not_renew_the_tries_of_broken_pages(seed):
-    assert crawl(plan_of(seed, is_limited=False)).time < 2
+    assert crawl(plan_of(seed, is_limited=False)).seconds < 16
 
 
 def test_a_page_that_another_worker_was_served_makes_403s_a_block():
@@ -145,6 +145,8 @@ def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
         pytest.param(83059, 2000, 1.5, id="a rare refusal by chance gets tries to spare"),
         pytest.param(84021, 1000, 1.5, id="one worker's hosts are guests, and another's are not"),
         pytest.param(84818, 300, 1.5, id="a group has not waited for its host's hold"),
+        pytest.param(85064, 60, 2, id="a hold ends before the limit has room for a chain's link"),
+        pytest.param(86682, 60, 2.5, id="a chain's link is unlucky between a limit's refusals"),
         pytest.param(123, 150, 3, id="hosts that never served share a limit that counts refusals"),
     ],
 )

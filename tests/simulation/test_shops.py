@@ -2,8 +2,10 @@
 
 import pytest
 
-from ..support.limiters import TokenBucket
+from ..support.limiters import FixedWindow, TokenBucket
 from .shops import LAYOUTS, Shop, crawl_shop, shop_of
+from .sites import Site, Trouble
+from .world import World
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -27,3 +29,22 @@ def test_a_slow_limit_is_not_called_an_outage():
     assert world.logged("WARNING")[0].startswith("shop.test/search")
     assert "refuses every request for now" in world.logged("WARNING")[0]
     assert "down" not in str(world.log)
+
+
+@pytest.mark.parametrize("limited", ["/search/{}", "/post-about-{}-things/", "/{}-things/"])
+def test_a_late_part_among_many_has_a_control_of_its_own(limited):
+    late = [limited.format(number) for number in range(60)]
+    site = Site("shop.test", limiter=TokenBucket(0.5), refusal=Trouble(429, paths=tuple(late)))
+    folders = [f"/c/{a}{b}" for a in "abcdefgh" for b in "abcde"]
+    world = World(site).ask(*(url for each in folders for url in site.numbered(3, each)))
+    world.ask(*map(site.url, late)).run()
+    assert len(world.got) == 180
+
+
+def test_a_folders_hold_covers_a_part_within_it_that_has_a_limit_of_its_own():
+    refusal = Trouble(429, paths="/api/items", retry_after=1)
+    site = Site("shop.test", limiter=FixedWindow(3 / 30, 30), refusal=refusal, states_limit=True)
+    world = World(site, ROBOTS_PLUS_HOSTS={"shop.test/api/search": {"delay": 1}})
+    world.ask(*site.numbered(4, "/api/items"), *site.numbered(10, "/api/search")).run()
+    assert "Holding shop.test/api for 30 s" in str(world.log)
+    assert not [hit for hit in site.hits if 0.5 < hit.start < 30]
