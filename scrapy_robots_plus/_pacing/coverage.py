@@ -124,7 +124,8 @@ class Coverage:
             ]
             # They return if the rest is refused now.
             self.lately[self.kind] = dict.fromkeys(self.suspects, now)
-            past = self.kind, search.rate, search.noise.kind(self.kind).support
+            share = self.answers / (self.answers + self.others)
+            past = self.kind, search.rate * share, search.noise.kind(self.kind).support
             self.left = {**self.left, **dict.fromkeys(self.suspects, past)}
             self.returned = [part for part in self.returned if part not in self.suspects]
         self.suspects, self.score = [], 0

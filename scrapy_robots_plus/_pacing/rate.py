@@ -137,9 +137,11 @@ class RateSearch:
 
     def is_exceeded(self, name: str) -> bool:
         kind = self.noise.kind(name)
+        is_held_up = self.hold > _SHORT_HOLD and self.cycle.speed < self.rate / 2
         if self.trial and self.trial.kind == name:
-            is_held_up = self.hold > _SHORT_HOLD and self.cycle.speed < self.rate / 2
             return self.trial.is_too_fast(kind, self.progress, is_held_up=is_held_up)
+        if is_held_up and kind.has_hold and kind.in_cycle and kind.support > 0:
+            return True
         return kind.alarm >= 1 or kind.is_overdue or kind.is_beyond_chance
 
     # How it begins.
@@ -151,7 +153,8 @@ class RateSearch:
     def suspect(self, name: str, rate: float = _MIN_FIRST_RATE, support: float = LIKELY) -> None:
         """Start from what such refusals have shown to other limits, unless a worker has begun."""
         if not self.is_limited:
-            self.rate, self.noise.kind(name).support = rate, min(support, LIKELY)
+            self.rate, self.noise.kind(name).support = rate, support
+            self.begin_cycle(0.0)
 
     @property
     def share(self) -> Share:
@@ -210,7 +213,7 @@ class RateSearch:
         kind = self.noise.kind(name)
         if self.trial and self.trial.kind == name:
             self._end_trial(self.trial, has_helped=False)
-        is_young = self.whole.served <= _MAX_STAGE and not (kind.closure or kind.was_doubted)
+        is_young = self.whole.pages <= 2 * _MAX_STAGE and not (kind.closure or kind.was_doubted)
         if kind.support < LIKELY or not is_young:
             return False
         kind.support, kind.was_doubted = 0, True
@@ -304,6 +307,8 @@ class RateSearch:
             if kind.has_hold and kind.support >= LIKELY:  # the last trial has not held true
                 kind.add_support(-LIKELY)
             share = kind.total / max(self.whole.served, 1)
+            if kind.support > 0 and not kind.when_calm:  # they are back since a clean trial
+                share = max(share, kind.in_cycle / (self.stage.served + _MIN_STAGE))
             success = (self.stage.served + 2) / (self.stage.pages + 2)
             self.trial = Trial(name, share, success, max(carried, least), top, self.width)
             calm = CALM if self.rate else 0.5  # since a first guess is rough
