@@ -7,9 +7,11 @@ these seeds.
 from multiprocessing import Pool
 from statistics import median
 
+from tests.simulation.engine import Engine, PlainEngine
 from tests.simulation.generator import crawl, plan_of
+from tests.simulation.shops import crawl_shop, shop_of
 
-FIRST_SEED, UNLIMITED, LIMITED = 81_000, 300, 100
+FIRST_SEED, UNLIMITED, LIMITED, SHOPS = 82_000, 300, 100, 300
 
 
 def pages(outcomes):
@@ -39,7 +41,26 @@ def outcomes_of(count, *, is_limited):
         return pool.map(crawl, [plan_of(seed, is_limited=is_limited) for seed in seeds], 1)
 
 
+def lost_in_shop(seed):
+    """By the plugin and by plain Scrapy. Each crawl needs a new limiter."""
+    worlds = (crawl_shop(shop_of(seed), engine=engine) for engine in (Engine, PlainEngine))
+    pages = shop_of(seed).pages
+    return pages, *(pages - len(set(world.got)) for world in worlds)
+
+
+def show_shops():
+    with Pool() as pool:
+        rows = pool.map(lost_in_shop, range(FIRST_SEED, FIRST_SEED + SHOPS))
+    pages, ours, plain = zip(*rows, strict=True)
+    print(
+        f"a limit on some of a shop's URLs, {SHOPS} sites: {sum(ours)} of {sum(pages)} pages lost"
+        f" on {sum(map(bool, ours))}, where plain Scrapy loses {sum(plain)}"
+        f" on {sum(map(bool, plain))}"
+    )
+
+
 if __name__ == "__main__":
+    show_shops()
     show("no limiter", outcomes_of(UNLIMITED, is_limited=False))
     limited = outcomes_of(LIMITED, is_limited=True)
     show("a limiter", limited)

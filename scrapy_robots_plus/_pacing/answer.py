@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._answers.outage import MAX_PAUSE
+from .._answers.refusals import TOO_FAST
 
 
 def kind_of(status: int | None, hold: float) -> str:
@@ -14,6 +15,11 @@ def kind_of(status: int | None, hold: float) -> str:
 
 def status_of(kind: str) -> int:
     return int(kind.rstrip("+") or 0)
+
+
+def is_turned_away(kind: str) -> bool:
+    """Whether the server says that it has not acted on the request."""
+    return status_of(kind) in (*TOO_FAST, 503)
 
 
 class Answer(NamedTuple):
@@ -37,3 +43,5 @@ class Answer(NamedTuple):
     max_pause: float = MAX_PAUSE
     needs_stand_in: bool = False
     """The site has served no page that can be a control."""
+    is_unlike_controls: bool = False
+    """That is so only for its part, as where a site's POSTs have a limit of their own."""

@@ -50,6 +50,8 @@ class Blame:
     most: int = 0
     """The most refusals that one page has had."""
     was_blamed: bool = False
+    has_outlasted_rest: bool = False
+    """Whether a page was refused after a longer rest than its control had needed."""
     has_limited: bool = False
     """Whether such refusals have ever slowed the crawl for good reason."""
 

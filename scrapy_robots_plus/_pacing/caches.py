@@ -20,7 +20,7 @@ from .controls import Control
 _MARK = "robots-plus-control"
 _LONG_RUN = 8
 """Pages that are refused with none served between them."""
-_ABOUT_ONE_URL = (403, 500)
+ABOUT_ONE_URL = (403, 500)
 """These seldom mean that a host is closed, and a site may send them for the mark."""
 _BELIEVED = "_robots_plus_believed"
 """The meta key for the refusal that counts if the control is marked. 0 is a failed download."""
@@ -38,10 +38,10 @@ class SiteCache:
         """The URL and the meta of the next control."""
         status = status_of(state.kind)
         if not self._may_mark(control):
-            return control.via or control.url, {_TRUSTS_CACHE: status in _ABOUT_ONE_URL}
+            return control.via or control.url, {_TRUSTS_CACHE: status in ABOUT_ONE_URL}
         if not self._is_seen and state.newly_refused < _LONG_RUN:
             return control.url, {}
-        believed = status if self._takes_mark or status not in _ABOUT_ONE_URL else None
+        believed = status if self._takes_mark or status not in ABOUT_ONE_URL else None
         return add_or_replace_parameter(control.url, _MARK, uuid4().hex[:8]), {_BELIEVED: believed}
 
     def counted(self, request: Request, response: Response | None) -> None:

@@ -30,10 +30,11 @@ from enum import Enum
 from itertools import takewhile
 
 from .._answers.outage import MAX_PAUSE, rest_after
-from .answer import Answer
+from .answer import Answer, is_turned_away
 from .blame import MAX_TRIES, Blame
 from .coverage import Coverage
 from .noise import LIKELY, MAX_NOISE
+from .outliers import Outliers
 from .rate import RateSearch, Share, Sign
 from .sections import Sections
 from .workers import Workers
@@ -119,6 +120,7 @@ class Controller:
     reopened_at: float = -math.inf
     closures: list[list[float]] = field(default_factory=list)
     sections: Sections = field(default_factory=Sections)
+    outliers: Outliers = field(default_factory=Outliers)
 
     def dumps(self) -> str:
         return json.dumps(self, default=vars)
@@ -130,7 +132,7 @@ class Controller:
         state["blames"] = {name: Blame(**each) for name, each in state["blames"].items()}
         state.update(search=RateSearch.load(state["search"]), phase=Phase(state["phase"]))
         state.update(coverage=Coverage(**state["coverage"]), workers=Workers(**state["workers"]))
-        state.update(sections=Sections(**state["sections"]))
+        state.update(sections=Sections(**state["sections"]), outliers=Outliers(**state["outliers"]))
         return cls(**state)
 
     # What it knows.
@@ -164,9 +166,13 @@ class Controller:
     def blame(self, kind: str) -> Blame:
         return self.blames[kind] if kind in self.blames else Blame()
 
-    def tries_needed(self, kind: str, scrapys: int, first_at: float, *, is_alone: bool) -> int:
+    def tries_needed(
+        self, kind: str, member: str, scrapys: int, first_at: float, *, is_alone: bool
+    ) -> int:
         blame = self.blame(kind)
-        if blame.meets_healthy and not (blame or self.needs_stand_in):  # only a test can blame it
+        # With no control no test may come, and a POST that has failed may have had an effect.
+        is_untested = not blame and (not self.needs_stand_in or is_turned_away(kind))
+        if blame.meets_healthy and (is_untested or member in self.outliers):
             return max(MAX_TRIES, scrapys)
         if first_at in self.sections and blame and not blame.is_in_doubt:
             return max(scrapys, 2)
@@ -283,6 +289,7 @@ class Controller:
             self._served(answer, is_probe=is_current and self.phase is not Phase.OPEN)
             return
         self.needs_stand_in = answer.needs_stand_in
+        self.coverage.are_unlike_controls = answer.is_unlike_controls
         self.search.noise.kind(answer.kind).error = answer.error
         is_private = answer.is_block and self.served > 0
         blame = self.blames.setdefault(answer.kind, Blame(float(is_private)))
@@ -307,6 +314,7 @@ class Controller:
             self.coverage.open_at = max(self.coverage.open_at, answer.sent_at)
         if not answer.is_control:
             self.served, self.newly_refused = self.served + 1, 0
+            self.outliers.served(answer.member, len(answer.strikes))
         if not (answer.is_control or answer.strikes):
             self.sections.served()
         self._recovered(answer)
@@ -347,14 +355,16 @@ class Controller:
         refused_for = control.sent_at - max(was_open_at, self.since - search.rest)
         # A limit would hardly have served it so soon after a refusal.
         is_at_once = control.sent_at - self.paused_at < refused_for / 8
-        if self._is_shown_closed() or (blame and (is_at_once or blame.is_firm or not has_failed)):
+        is_settled = blame.is_firm or blame.has_outlasted_rest
+        if self._is_shown_closed() or (blame and (is_at_once or is_settled or not has_failed)):
             return False
         if self.is_closed and has_failed and control.is_control:  # an outage may be over
             self._pause(Phase.RETRYING, control.at, control.sent_at + search.rest - control.at)
             return True
         self.failed_controls = 0
         # Most limits keep their word. But a group has not waited for a hold of one of its hosts.
-        has_waited = kind.has_hold and not (has_failed or self.is_group)
+        is_believed = refused_for > _MAX_REST / 2 or blame.recovered  # a long hold is dear to test
+        has_waited = kind.has_hold and is_believed and not (has_failed or self.is_group)
         if has_waited or (is_at_once and not kind.is_limits):
             self._blame(self.kind)
             return False
@@ -462,6 +472,7 @@ class Controller:
                 return
         elif phase is Phase.RETRYING and not self.failed_controls:
             self._blame(answer.kind)
+            blame.has_outlasted_rest = True
             blame.add(1)  # so that one control which fails by chance does not undo it
             self._reopen(answer, may_cut=True)
             self._refused(answer)

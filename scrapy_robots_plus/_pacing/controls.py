@@ -64,24 +64,31 @@ class KnownControls:
         self._dropped: set[str] = set()
 
     def offer(self, part: str, control: Control | None) -> None:
-        if known := self._by_part.pop(part, []):
-            self._by_part[part] = known  # as the latest
-        if not control or control in known or control.url in self._dropped:
-            return
-        if (len(known) < _EACH_PART or control < max(known)) and control.is_safe:
+        """With no control, a page has been served that cannot be one."""
+        known = self._by_part[part] = self._by_part.pop(part, [])  # as the latest
+        is_new = control and control not in known and control.url not in self._dropped
+        if (
+            control
+            and is_new
+            and (len(known) < _EACH_PART or control < max(known))
+            and control.is_safe
+        ):
             best = sorted([*known, control])[:_EACH_PART]
             self._by_part[part] = [each for each in best if each.grade == best[0].grade]
-            if len(self._by_part) > _MAX_PARTS:  # a part with one page may never come again
-                older = islice(self._by_part, _MAX_PARTS // 2)
-                del self._by_part[min(older, key=lambda each: len(self._by_part[each]))]
+        if len(self._by_part) > _MAX_PARTS:  # a part with one page may never come again
+            older = islice(self._by_part, _MAX_PARTS // 2)
+            del self._by_part[min(older, key=lambda each: len(self._by_part[each]))]
 
     def of(self, part: str) -> Control | None:
-        return self._by_part[part][0] if part in self._by_part else None
+        return next(iter(self._by_part.get(part, ())), None)
+
+    def has_only_others_for(self, part: str) -> bool:
+        return "/" in part and self._by_part.get(part) == [] and any(self._by_part.values())
 
     def within(self, scope: str) -> Control | None:
         """Of a part and those that it holds, of a host, or of all hosts for ""."""
         return min(
-            (x[0] for key, x in self._by_part.items() if scope in _around(key)), default=None
+            (x[0] for key, x in self._by_part.items() if x and scope in _around(key)), default=None
         )
 
     def best_for(self, part: str, scope: str) -> Control | None:

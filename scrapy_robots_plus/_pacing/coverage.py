@@ -7,6 +7,7 @@ from .places import widenings
 from .rate import RateSearch
 
 _MAX_LEFT = 3
+_NEEDED = 7
 _MIN_WEIGHT, _MAX_WEIGHT = 0.5, 3
 _SOON = 6
 """Answers after a refusal. The first is often the refused page itself."""
@@ -50,7 +51,9 @@ class Coverage:
     """The answers that still count as soon."""
     counted: float = -1.0
     """Changes with each pause and each new rate."""
-    needed: int = 7
+    are_unlike_controls: bool = False
+    """Then only a limit of their own can test their refusals."""
+    needed: int = _NEEDED
     """Tosses of a coin between two parts that do share the limit."""
     doubts: int = 0
     """How often the refusals have moved on to another member. Some run will look like a limit."""
@@ -111,6 +114,7 @@ class Coverage:
         self.pending, self.run = max(self.pending - 1, 0), 0
         has_room = len(self.left) + len(self.suspects) <= _MAX_LEFT
         needed = self.needed + 2 * math.log2(1 + self.doubts)
+        needed *= _MIN_WEIGHT / _NEEDED if self.are_unlike_controls else 1  # one refusal will do
         if self.score * self.weight < needed or not all(self.suspects) or not has_room:
             return False
         self.lately = {}

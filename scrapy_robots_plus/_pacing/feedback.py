@@ -235,8 +235,8 @@ class Feedback:
             return
         place = place_of(request, attempt.origin, self._config)
         for limit in self._scopes.covering(place):
-            if control and not limit.is_route:
-                if limit.is_shown_wrong_by(control, place) and CONTROL not in request.meta:
+            if not (limit.is_route or is_own(request)):
+                if control and limit.is_shown_wrong_by(control, place):
                     limit.controls.drop_all()
                 limit.controls.offer(place.part_key, control)
             member = self._scopes.member_of(limit, place)
@@ -331,6 +331,7 @@ class Feedback:
             patience_of(limit, config, at_stake, is_block=refusal.is_block, is_awaited=is_awaited),
             max_pause_of(limit, config, at_stake, is_handled=is_handled),
             not (limit.control or refusal.is_routes),
+            limit.is_unlike_controls,
         )
 
     def _read_quota(

@@ -18,8 +18,8 @@ from twisted.internet.defer import Deferred
 from .._requests.kinds import CONTROL
 from .._stores.client import StoreClient
 from .._time.clock import Clock
-from .answer import Answer
-from .caches import SiteCache
+from .answer import Answer, status_of
+from .caches import ABOUT_ONE_URL, SiteCache
 from .controller import Controller, Phase
 from .controls import Control, KnownControls
 from .places import Place, pattern_of
@@ -99,9 +99,24 @@ class Limit:
     def control(self) -> Control | None:
         if "/" in self.key and self.state.served:  # the other parts say nothing of its limit
             return self.controls.best_for(self._part, self.key)
+        if self.is_unlike_controls:
+            return None
+        # A part that has served nothing may share its limit with another that is being refused.
+        members = reversed([*self.state.outliers.counts, *self.state.members])
+        parts = self._part, *(self.key + member for member in members if member)
+        if own := next(filter(None, map(self.controls.of, parts)), None):
+            return own
         # If a group refuses only one host, the others say nothing of that host's pages.
         host = self._part.partition("/")[0]
         return self.controls.best_for(self._part, host if set(self.state.members) == {host} else "")
+
+    @property
+    def is_unlike_controls(self) -> bool:
+        """The refused part has served pages, but none that can be repeated, and others have."""
+        if not self.controls.has_only_others_for(self._part):
+            return False
+        kind, blame = self.state.kind, self.state.blame(self.state.kind)
+        return blame.meets_healthy or (blame.doubtful > 1 and status_of(kind) not in ABOUT_ONE_URL)
 
     @property
     def _part(self) -> str:

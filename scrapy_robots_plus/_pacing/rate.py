@@ -153,7 +153,7 @@ class RateSearch:
     def suspect(self, name: str, rate: float = _MIN_FIRST_RATE, support: float = LIKELY) -> None:
         """Start from what such refusals have shown to other limits, unless a worker has begun."""
         if not self.is_limited:
-            self.rate, self.noise.kind(name).support = rate, support
+            self.rate, self.noise.kind(name).support = rate, min(support, LIKELY)
             self.begin_cycle(0.0)
 
     @property

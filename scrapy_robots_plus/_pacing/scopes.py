@@ -182,7 +182,8 @@ class Scopes:
         if new := [part for part in coverage.left if key + part not in self.limits]:
             for part in new:
                 own = self.named(key + part)
-                own.controls.offer(key + part, limit.controls.within(key + part))
+                if control := limit.controls.within(key + part):
+                    own.controls.offer(key + part, control)
                 own.tell(
                     partial(_start_with, past=coverage.left[part], now=own.now()), is_urgent=False
                 )

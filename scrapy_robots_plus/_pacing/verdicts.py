@@ -139,7 +139,8 @@ class Verdicts:
         may_be_chance = not refusal.is_block and strikes.hold <= _SPREAD_SECONDS
         is_alone = may_be_chance and self._at_stake(refusal.place.host) <= 1
         first_at = min(strikes.standing(state, refusal.kind), default=math.inf)
-        return state.tries_needed(refusal.kind, scrapys, first_at, is_alone=is_alone)
+        member = self._scopes.member_of(self._limit_of(refusal), refusal.place)
+        return state.tries_needed(refusal.kind, member, scrapys, first_at, is_alone=is_alone)
 
     async def _time_next_try(
         self,

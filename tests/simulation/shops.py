@@ -7,6 +7,8 @@ import re
 from functools import partial
 from typing import NamedTuple
 
+from scrapy import Request
+
 from ..support.crawls import STARTPROJECT
 from ..support.limiters import FixedWindow, TokenBucket
 from .generator import FAST
@@ -34,6 +36,10 @@ class Shop(NamedTuple):
     latency: float = 0.1
     workers: int = 1
     is_startproject: bool = False
+    method: str = "GET"
+    """Of the limited pages."""
+    retry_after: int | None = None
+    troubles: tuple = ()
 
     @property
     def pages(self):
@@ -70,8 +76,9 @@ def shop_of(seed):
 
 
 def crawl_shop(shop, **options):
-    refusal, seen = Trouble(shop.status, paths=shop.limited), set()
+    refusal, seen = Trouble(shop.status, paths=shop.limited, retry_after=shop.retry_after), set()
     site = Site("shop.test", latency=shop.latency, limiter=shop.limiter, refusal=refusal)
+    site.troubles = list(shop.troubles)
     site.jitter = partial(random.Random(0).uniform, 0.5, 1.5)
 
     def follow(request, result):
@@ -80,8 +87,12 @@ def crawl_shop(shop, **options):
         seen.update(new)
         return map(site.url, new)
 
+    def request(url, **options):
+        is_limited = url.removeprefix(site.url("")).startswith(shop.limited)
+        return Request(url, method=shop.method if is_limited else "GET", **options)
+
     settings = STARTPROJECT if shop.is_startproject else FAST
     world = World(site, fleet=shop.workers > 1, CONCURRENT_REQUESTS=16, **settings)
-    world.follow = follow
+    world.follow, world.request = follow, request
     world.ask(site.url(f"{shop.layout[0]}0")).run(workers=shop.workers, **options)
     return world

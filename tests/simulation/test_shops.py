@@ -23,6 +23,32 @@ def test_the_limit_is_named_by_what_it_covers(layout, name):
     assert f"Rates found: shop.test{name} (" in world.logged("INFO")[-1]
 
 
+@pytest.mark.parametrize("rate", [0.5, 2])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_posts_that_are_limited_are_not_judged_by_a_get(layout, rate):
+    shop = Shop(layout, layout[2], FixedWindow(rate, 5), search_every=3, method="POST")
+    assert len(crawl_shop(shop).got) == shop.pages
+
+
+def test_a_retry_after_that_is_always_too_short():
+    shop = Shop(LAYOUTS[0], "/category/", TokenBucket(0.5), latency=0.3, retry_after=1)
+    shop.limiter.opens_in = lambda now: 1
+    assert len(crawl_shop(shop).got) == shop.pages
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_two_parts_that_share_a_limit(layout):
+    shop = Shop(layout, (layout[0], layout[2]), FixedWindow(0.4, 5), lists=8, latency=0.3)
+    assert len(crawl_shop(shop).got) == shop.pages
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_broken_products_do_not_hide_a_limit_on_the_lists(layout):
+    broken = Trouble(429, paths=layout[1], only=lambda path: path.endswith("7"))
+    shop = Shop(layout, layout[0], TokenBucket(2), latency=0.02, troubles=(broken,))
+    assert len(crawl_shop(shop).got) == shop.pages - 24
+
+
 def test_a_slow_limit_is_not_called_an_outage():
     layout = LAYOUTS[0]
     world = crawl_shop(Shop(layout, layout[2], TokenBucket(0.1), lists=8))
