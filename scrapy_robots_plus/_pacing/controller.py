@@ -8,8 +8,8 @@ A *control* tells the page from the host: it asks again for a page that the host
     OPEN       pages, at the rate     OPEN                   RESTING, at an alarm
     RESTING    the refused page       OPEN, with a cut       CHECKING
     CHECKING   one control            RETRYING, or blame     CLOSED
-    RETRYING   the refused page       OPEN, with a cut       OPEN, and the pages are blamed
-    CLOSED     one of each in turn    OPEN, with a cut       CLOSED; DOWN after the patience
+    RETRYING   the refused page       OPEN, with a cut       OPEN with blame; CHECKING after CLOSED
+    CLOSED     one of each in turn    OPEN, or RETRYING      CLOSED; DOWN after the patience
     DOWN       the same, rarely       the same               DOWN
 
 While the pages are blamed, their refusals cause no pause, and only have a control sent among them.
@@ -24,15 +24,13 @@ from __future__ import annotations
 import json
 import math
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from enum import Enum
 from itertools import takewhile
 
 from .._answers.outage import MAX_PAUSE, rest_after
-from .answer import Answer, is_turned_away
-from .blame import MAX_TRIES, Blame
+from .answer import Answer
+from .blame import Blame
 from .coverage import Coverage
+from .findings import Findings, Phase
 from .noise import LIKELY, MAX_NOISE
 from .outliers import Outliers
 from .rate import RateSearch, Share, Sign
@@ -54,74 +52,11 @@ _UNLUCKY = 3
 """Earlier refusals of one page. Another is an alarm by itself."""
 _PRIOR_PAGES = 6
 """Added to those that were served, so that one unlucky page among broken ones cuts little."""
-BRIEF_CLOSURE = 2.0
-"""Seconds. With no control, a few broken pages in a row can pass for such a one."""
 _SLOW_PROBE_SECONDS, _SLOW_IN_GROUP = 5.0, 1.5
 """A page that takes longer may hang, and does not keep the others waiting."""
 
 
-class Phase(str, Enum):
-    OPEN = "open"
-    RESTING = "resting"
-    CHECKING = "checking"
-    RETRYING = "retrying"
-    CLOSED = "closed"
-    DOWN = "down"
-
-
-@dataclass
-class Controller:
-    search: RateSearch = field(default_factory=RateSearch)
-    blames: dict[str, Blame] = field(default_factory=dict)
-    """For each kind of refusal."""
-    coverage: Coverage = field(default_factory=Coverage)
-    is_group: bool = False
-    phase: Phase = Phase.OPEN
-    next_at: float = -math.inf
-    """When the next request may start."""
-    free_at: float = -math.inf
-    """When the user's own delay ends, whatever the phase."""
-    pauses: int = 0
-    """A turn that was given before the latest pause is void."""
-    paused_until: float = -math.inf
-    """What was sent earlier says nothing of how the host is now."""
-    paused_at: float = -math.inf
-    stopped_at: float = -math.inf
-    """When it last ceased to be OPEN."""
-    probed_at: float = -math.inf
-    """When the probe that is in flight was sent."""
-    workers: Workers = field(default_factory=Workers)
-    # The latest run of refusals.
-    since: float = math.inf
-    kind: str = ""
-    error: str = ""
-    is_block: bool = False
-    is_stated: bool = False
-    failed_probes: int = 0
-    failed_controls: int = 0
-    newly_refused: int = 0
-    """Since a page was last served: those that had not been refused in this way before."""
-    excused: float = 0.0
-    """The seconds of it that the host has asked for, which use up no patience."""
-    is_control_due: bool = False
-    needs_stand_in: bool = False
-    members: list[str] = field(default_factory=list)
-    """Those of the last few pages that were refused at their first try."""
-    # What earlier runs have shown.
-    served: int = 0
-    success: float = 1.0
-    """The share of recent first tries that were served."""
-    has_answered: bool = False
-    """With anything but a 403."""
-    troubles: int = 0
-    """How often it has been found closed, or slowed for good reason."""
-    open_at: float = -math.inf
-    """When the latest request that shows the host to be open was sent."""
-    reopened_at: float = -math.inf
-    closures: list[list[float]] = field(default_factory=list)
-    sections: Sections = field(default_factory=Sections)
-    outliers: Outliers = field(default_factory=Outliers)
-
+class Controller(Findings):
     def dumps(self) -> str:
         return json.dumps(self, default=vars)
 
@@ -134,92 +69,6 @@ class Controller:
         state.update(coverage=Coverage(**state["coverage"]), workers=Workers(**state["workers"]))
         state.update(sections=Sections(**state["sections"]), outliers=Outliers(**state["outliers"]))
         return cls(**state)
-
-    # What it knows.
-
-    @property
-    def is_pacing(self) -> bool:
-        return self.phase is not Phase.OPEN or self.search.is_limited
-
-    @property
-    def is_closed(self) -> bool:
-        return self.phase in (Phase.CLOSED, Phase.DOWN)
-
-    @property
-    def is_down(self) -> bool:
-        """Whether it has been closed for too long to pass for the end of a short window."""
-        return self.is_closed and self.failed_probes > 2
-
-    @property
-    def is_testing(self) -> bool:
-        return self.wants_refused_page or self.phase is Phase.CHECKING
-
-    @property
-    def wants_refused_page(self) -> bool:
-        return self.phase in (Phase.RESTING, Phase.RETRYING)
-
-    @property
-    def wants_control(self) -> bool:
-        """Pages take turns with the control, which may itself have broken."""
-        return self.phase is Phase.CHECKING or (self.is_closed and self.failed_probes % 2 == 1)
-
-    def blame(self, kind: str) -> Blame:
-        return self.blames[kind] if kind in self.blames else Blame()
-
-    def tries_needed(
-        self, kind: str, member: str, scrapys: int, first_at: float, *, is_alone: bool
-    ) -> int:
-        blame = self.blame(kind)
-        # With no control no test may come, and a POST that has failed may have had an effect.
-        is_untested = not blame and (not self.needs_stand_in or is_turned_away(kind))
-        if blame.meets_healthy and (is_untested or member in self.outliers):
-            return max(MAX_TRIES, scrapys)
-        if first_at in self.sections and blame and not blame.is_in_doubt:
-            return max(scrapys, 2)
-        is_limited = self.search.is_confirmed or self.search.noise.kind(kind).support >= LIKELY
-        return blame.tries_needed(scrapys, self.served, is_limited=is_limited, is_alone=is_alone)
-
-    def was_closed_at(self, moment: float, at_least: float = 0.0) -> bool:
-        """One that is over counts if it has lasted `at_least` so many seconds."""
-        past = (start <= moment < end for start, end in self.closures if end - start >= at_least)
-        return (self.is_closed and self.since <= moment) or any(past)
-
-    def standing(
-        self, strikes: Iterable[tuple[float, str]], kind: str, at_least: float = 0.0
-    ) -> list[float]:
-        """A broken page fails in one way, and a refusal by a closed host is not the page's."""
-        return [at for at, its in strikes if its == kind and not self.was_closed_at(at, at_least)]
-
-    def shows_page_at_fault(self, kind: str, refused_at: float) -> bool:
-        """Whether a page that was refused then, and now again, fails while the host is open."""
-        blame = self.blame(kind)
-        return refused_at < self.open_at and bool(blame) and not blame.is_in_doubt
-
-    def needs_own_proof(self, member: str, kind: str) -> bool:
-        """The other members say nothing of one that may have a limit of its own."""
-        return self.coverage.stands_out(member) and not self.blame(kind).is_sure
-
-    def spares_healthy_pages(self, kind: str) -> bool:
-        """As far as is known, such a refusal meets only broken pages."""
-        is_closing = self.search.noise.kind(kind).closure > BRIEF_CLOSURE
-        return not (self.blame(kind).has_recovered or is_closing)
-
-    def refuses_healthy_pages(self, kind: str) -> bool:
-        """In this way, and more often than chance would."""
-        blame = self.blame(kind)
-        return blame.share(self.served) > MAX_NOISE or (self.success < 0.5 and not blame.is_sure)
-
-    def is_pages_own(self, kind: str, refused_at: float, *, is_route: bool) -> bool:
-        """With no control, a page that has failed among good ones must not pass for the host.
-
-        A route seldom refuses one page for good, so there any sign of a limit comes first.
-        """
-        if refused_at >= self.open_at:
-            return False
-        if not self.spares_healthy_pages(kind):
-            return not is_route
-        was_tested = self.phase is Phase.CHECKING and self.reopened_at > -math.inf
-        return self.phase is Phase.OPEN or was_tested
 
     def wait(self, now: float, in_flight: int) -> float:
         """Seconds until the next turn. Infinite until an answer comes."""
@@ -462,11 +311,11 @@ class Controller:
         self.excused += max(answer.retry_after - MAX_PAUSE, 0.0)
         if answer.is_control:
             self.kind, self.is_block, self.is_control_due = answer.kind, answer.is_block, False
-            blame.meets_healthy = True
+            blame.meets_healthy, were_blamed = True, bool(blame)
             if blame:
                 self._healthy_page_was_refused(answer.kind, answer.sent_at)
                 blame.control_failed()
-            if phase is Phase.OPEN and blame and not answer.is_block:
+            if phase is Phase.OPEN and were_blamed and not answer.is_block:  # it may be chance
                 self.failed_controls = 1
                 self._pause(Phase.CHECKING, answer.at, self.search.gap)
                 return

@@ -6,7 +6,7 @@ from .._answers.refusals import TOO_FAST
 from .._reporting.reporter import Reporter
 from .._reporting.waits import HostWait
 from .answer import status_of
-from .controller import BRIEF_CLOSURE, Phase
+from .findings import BRIEF_CLOSURE, Phase
 from .lane import Lane
 from .limit import Limit
 from .strikes import was_refused

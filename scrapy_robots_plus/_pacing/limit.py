@@ -20,8 +20,9 @@ from .._stores.client import StoreClient
 from .._time.clock import Clock
 from .answer import Answer, status_of
 from .caches import ABOUT_ONE_URL, SiteCache
-from .controller import Controller, Phase
+from .controller import Controller
 from .controls import Control, KnownControls
+from .findings import Phase
 from .places import Place, pattern_of
 from .quota import Quota
 from .strikes import BY_ROUTE

@@ -24,9 +24,9 @@ from .._robotstxt.pace import NO_PACE, Pace
 from .._robotstxt.printable import printable
 from .._stores.protocol import Store, Updates
 from .._time.waits import MustWait
-from .controller import Phase
 from .explaining import announce, pace_of, wait_of
 from .feedback import Attempt, Feedback
+from .findings import Phase
 from .holds import Holds
 from .lane import Lane, PacingServices
 from .limit import Limit

@@ -4,7 +4,7 @@ import math
 
 from .._answers.outage import MAX_PAUSE, media_patience, patience
 from .._settings.config import Config
-from .controller import Phase
+from .findings import Phase
 from .limit import Limit
 
 _BLOCK_PATIENCE = 75.0

@@ -17,8 +17,9 @@ from .._answers.retries import Retries
 from .._reporting.reporter import Reporter
 from .._requests.gateways import target_url
 from .blame import MAX_TRIES, Blame
-from .controller import Controller, Phase
+from .controller import Controller
 from .feedback import Attempt, Refusal
+from .findings import Phase
 from .lane import PacingServices
 from .limit import POLL_SECONDS, Limit
 from .places import pattern_of

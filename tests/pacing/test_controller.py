@@ -7,7 +7,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from scrapy_robots_plus._pacing.answer import Answer
-from scrapy_robots_plus._pacing.controller import Controller, Phase
+from scrapy_robots_plus._pacing.controller import Controller
+from scrapy_robots_plus._pacing.findings import Phase
 
 KINDS = ["429", "429+", "500", "403"]
 RUNS = st.tuples(
