@@ -90,8 +90,11 @@ class Blame:
         self.controls += 1
         self.add(1)
 
+    def refused_healthy(self, times: int = 1) -> None:
+        self.add(-2 * times)
+
     def control_failed(self) -> None:
-        self.add(-2)
+        self.refused_healthy()
         self.run, self.max_run = 0, 2 * _MIN_RUN if self else _MIN_RUN
 
     def host_was_at_fault(self, *, is_sure: bool) -> None:

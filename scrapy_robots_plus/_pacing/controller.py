@@ -240,7 +240,7 @@ class Controller(Findings):
                 blame.host_was_at_fault(is_sure=True)
             elif count:
                 blame.retried(is_served=True, success=self.success)
-                blame.add(-2 * (count - 1))  # as for a control, since the page is healthy
+                blame.refused_healthy(count - 1)
 
     def _healthy_page_was_refused(self, kind: str, sent_at: float) -> None:
         """While pages are blamed no trial can measure the noise, but those that recover show it."""

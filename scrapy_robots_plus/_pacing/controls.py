@@ -2,7 +2,6 @@
 
 import re
 from collections import OrderedDict
-from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from .._answers.refusals import is_from_cache
 from .._eviction import make_room
 from .._requests.gateways import TARGET, target_url, unquoted
 from .._robotstxt.paths import path_and_query
-from .places import widenings
+from .places import keys_around
 
 _MAY_HAVE_EFFECT = re.compile(
     r"(?<![a-z])(add|buy|cancel|cart|checkout|confirm|cursor|delete|like|log.?(in|out|off)|next"
@@ -66,13 +65,7 @@ class KnownControls:
     def offer(self, part: str, control: Control | None) -> None:
         """With no control, a page has been served that cannot be one."""
         known = self._by_part[part] = self._by_part.pop(part, [])  # as the latest
-        is_new = control and control not in known and control.url not in self._dropped
-        if (
-            control
-            and is_new
-            and (len(known) < _EACH_PART or control < max(known))
-            and control.is_safe
-        ):
+        if control and self._is_worth_keeping(control, known):
             best = sorted([*known, control])[:_EACH_PART]
             self._by_part[part] = [each for each in best if each.grade == best[0].grade]
         if len(self._by_part) > _MAX_PARTS:  # a part with one page may never come again
@@ -110,11 +103,15 @@ class KnownControls:
         left = {part: [x for x in known if x.url != url] for part, known in self._by_part.items()}
         self._by_part = {part: known for part, known in left.items() if known}
 
+    def _is_worth_keeping(self, control: Control, known: list[Control]) -> bool:
+        if control in known or control.url in self._dropped:
+            return False
+        return (len(known) < _EACH_PART or control < max(known)) and control.is_safe
 
-@lru_cache(maxsize=256)
+
 def _around(key: str) -> tuple[str, ...]:
     host, slash, part = key.partition("/")
-    return *(host + each for each in widenings(slash + part) if each), host, ""
+    return *keys_around(host, slash + part), ""
 
 
 class Candidates:

@@ -37,7 +37,7 @@ from .._waiting.scheduler import Release, WaitingScheduler
 from .holds import Holds
 from .limit import Limit
 from .patience import has_given_up
-from .places import Place, widenings
+from .places import Place, keys_around, widenings
 from .schedule import Schedule
 from .scopes import Scopes
 
@@ -142,8 +142,7 @@ class Lane:
     def hold(self) -> tuple[float, str]:
         """The seconds left of a `Retry-After` or of a quota that is used up, and which it is."""
         limits, holds, now = self.limits, self._holds, self._clock.now()
-        parts = (self.place.host + part for part in widenings(self.place.part) if part)
-        keys = {self.place.host, *parts, *(limit.key for limit in limits)}
+        keys = {*keys_around(self.place.host, self.place.part), *(limit.key for limit in limits)}
         found = [(left, holds.cause(key)) for key in keys if (left := holds.left(key)) > 0]
         for quota in (limit.quota for limit in limits):
             if quota and quota.is_used_up:
@@ -362,8 +361,8 @@ class Lane:
     def _head_start(self, limit: Limit) -> float:
         """For the other lanes: one with the page that a test wants, or with untried parts."""
         state, part = limit.state, self.place.part
-        is_suspect = any(part in widenings(each) for each in state.coverage.suspects)
-        is_tried = state.is_closed and part in limit.apart and is_suspect
+        is_apart = state.is_closed and part in limit.apart
+        is_tried = is_apart and any(part in widenings(each) for each in state.coverage.suspects)
         if is_tried or (state.wants_refused_page and not self._is_tested(limit)):
             return _MIN_POLL + 1.5 * self._services.config.download_delay  # with Scrapy's jitter
         return 0.0

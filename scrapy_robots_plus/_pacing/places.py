@@ -79,6 +79,12 @@ def widenings(part: str) -> tuple[str, ...]:
     return (part, folders[1]) if folders and folders[1] != part else (part,)
 
 
+@lru_cache(maxsize=256)
+def keys_around(host: str, part: str) -> tuple[str, ...]:
+    """Of a part, those that hold it, and its host."""
+    return *(host + each for each in widenings(part) if each), host
+
+
 def part_in_words(key: str) -> str:
     """To follow the name of a limit's host. Empty if it covers all of that."""
     _, slash, part = key.partition("/")

@@ -44,6 +44,7 @@ _FIRST_REST = 0.25
 _SHORT_HOLD = 1.0
 """Seconds, the least that a site can ask for. A longer one may be a ban or the rest of a window."""
 _MAX_HEIRS = 32
+"""The hosts whose shares a group adds up. They are named in its stored state."""
 _IDLE_SECONDS = 5.0
 """A longer time with nothing to send says nothing of the rate."""
 

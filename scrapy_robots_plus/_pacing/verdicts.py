@@ -100,7 +100,7 @@ class Verdicts:
         ):
             return strikes.tries < self._retries.tries(request, status)
         standing = strikes.standing(state, kind)
-        needed = self._tries_needed(request, state, refusal)
+        needed = self._tries_needed(request, state, refusal, standing)
         if len(standing) < needed:
             await self._time_next_try(request, attempt, state, standing, needed)
             return True
@@ -127,19 +127,21 @@ class Verdicts:
         if is_closed or (state.closures and attempt.sent_at < state.closures[-1][1]):
             return True
         # It may know more by now.
-        return len(strikes.standing(state, kind)) < self._tries_needed(request, state, refusal)
+        standing = strikes.standing(state, kind)
+        return len(standing) < self._tries_needed(request, state, refusal, standing)
 
-    def _tries_needed(self, request: Request, state: Controller, refusal: Refusal) -> int:
+    def _tries_needed(
+        self, request: Request, state: Controller, refusal: Refusal, standing: list[float]
+    ) -> int:
         scrapys = self._retries.tries(request, refusal.status)
         if refusal.is_routes:  # it has said that it is busy, and the site is not asked
             return max(MAX_TRIES, scrapys)
         if refusal.is_block and state.blame(refusal.kind).is_sure:
             return scrapys
         # A 403 or a long hold is no bad luck.
-        strikes = Strikes.of(request)
-        may_be_chance = not refusal.is_block and strikes.hold <= _SPREAD_SECONDS
+        may_be_chance = not refusal.is_block and Strikes.of(request).hold <= _SPREAD_SECONDS
         is_alone = may_be_chance and self._at_stake(refusal.place.host) <= 1
-        first_at = min(strikes.standing(state, refusal.kind), default=math.inf)
+        first_at = min(standing, default=math.inf)
         member = self._scopes.member_of(self._limit_of(refusal), refusal.place)
         return state.tries_needed(refusal.kind, member, scrapys, first_at, is_alone=is_alone)
 
