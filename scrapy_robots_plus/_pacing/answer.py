@@ -45,3 +45,5 @@ class Answer(NamedTuple):
     """The site has served no page that can be a control."""
     is_unlike_controls: bool = False
     """That is so only for its part, as where a site's POSTs have a limit of their own."""
+    tested_part: str = ""
+    """The one that a control comes from, if its host has others."""

@@ -3,30 +3,16 @@
 While the pages are *blamed*, such a refusal says nothing of our speed until its page is served.
 """
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
-from .noise import MAX_NOISE
+from .history import History
 
-MAX_TRIES = 12
-"""Of one page, while its host is open."""
-_TRIES_FOR_CHANCE = 6
-"""The same where no limit is known. If a fifth is refused, that loses one page in 15,000."""
 _MAX_SCORE = 8
 _MIN_RUN, _MAX_RUN = 4, 32
 """Refusals for each control. It doubles with each that is served."""
 _ALIKE = 0.7
 """If retries are served this often, against first tries, the pages are not what is refused."""
-_UNLIKELY, _UNLIKELY_BEHIND_LIMIT = 1e-3, 5e-6
-"""A page is tried until the odds that it is healthy are below this. Behind a limit, it may have
-been refused for our own speed.
-"""
-_EXTRA_EFFORT = 0.6
-"""Where no limit is known, those tries add at most this part to plain Scrapy's requests."""
-_FEW_PAGES = 15
-"""They do not show yet whether a host refuses some by chance."""
-_SHORT_CRAWL = 30
-"""Pages. A shorter crawl can afford as many tries."""
 
 
 @dataclass
@@ -49,11 +35,16 @@ class Blame:
     """The same, or a control has been refused."""
     most: int = 0
     """The most refusals that one page has had."""
+    history: History = field(default_factory=History)
     was_blamed: bool = False
     has_outlasted_rest: bool = False
     """Whether a page was refused after a longer rest than its control had needed."""
     has_limited: bool = False
     """Whether such refusals have ever slowed the crawl for good reason."""
+
+    @classmethod
+    def load(cls, state: dict[str, Any]) -> "Blame":
+        return cls(**{**state, "history": History(**state["history"])})
 
     def __bool__(self) -> bool:
         return self.score > 0
@@ -112,22 +103,3 @@ class Blame:
     def share(self, served: int) -> float:
         """Of the tries of healthy pages."""
         return self.recovered / (self.recovered + served + self.controls + 10)
-
-    def tries_needed(self, scrapys: int, served: int, *, is_limited: bool, is_alone: bool) -> int:
-        """How often a page must be refused by an open host before it is taken to be broken.
-
-        One that `is_alone` may be a link of a chain, with the rest of the crawl behind it.
-        """
-        share, odds = self.share(served), (served + 1) / (max(self.doubtful, 0) + 1)
-        unlikely = _UNLIKELY_BEHIND_LIMIT if is_limited else _UNLIKELY
-        tries = math.log(unlikely / odds, share) if share else 0.0
-        tries = max(math.ceil(tries), self.most + 2)
-        if is_limited or share * (1 - (self.recovered + 1) ** -0.5) > MAX_NOISE:
-            tries = MAX_TRIES if self.is_in_doubt else tries
-        elif not is_alone:
-            for_each = scrapys + (served + _SHORT_CRAWL) / max(self.doubtful, 1)
-            tries = min(tries, scrapys + _EXTRA_EFFORT * for_each, _TRIES_FOR_CHANCE)
-        if is_alone and 0 < served < _FEW_PAGES:
-            tries = max(tries, min(2 * scrapys + 1, _TRIES_FOR_CHANCE))
-        is_rare = 10 * self.doubtful < served  # so that a third try costs next to nothing
-        return max(min(int(tries), MAX_TRIES), scrapys, 2 + is_rare)

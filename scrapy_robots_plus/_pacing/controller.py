@@ -35,6 +35,7 @@ from .noise import LIKELY, MAX_NOISE
 from .outliers import Outliers
 from .rate import RateSearch, Share, Sign
 from .sections import Sections
+from .trial import CALM
 from .workers import Workers
 
 _MIN_PAUSE = 0.25
@@ -52,6 +53,8 @@ _UNLUCKY = 3
 """Earlier refusals of one page. Another is an alarm by itself."""
 _PRIOR_PAGES = 6
 """Added to those that were served, so that one unlucky page among broken ones cuts little."""
+_LEAST_CARRIED = 3
+"""Pages of a cycle in which pages were blamed, so that its cut is bounded."""
 _SLOW_PROBE_SECONDS, _SLOW_IN_GROUP = 5.0, 1.5
 """A page that takes longer may hang, and does not keep the others waiting."""
 
@@ -64,7 +67,7 @@ class Controller(Findings):
     def loads(cls, text: str) -> Controller:
         """Raises `ValueError`, `TypeError` or `KeyError` for what another release has written."""
         state = json.loads(text)
-        state["blames"] = {name: Blame(**each) for name, each in state["blames"].items()}
+        state["blames"] = {name: Blame.load(each) for name, each in state["blames"].items()}
         state.update(search=RateSearch.load(state["search"]), phase=Phase(state["phase"]))
         state.update(coverage=Coverage(**state["coverage"]), workers=Workers(**state["workers"]))
         state.update(sections=Sections(**state["sections"]), outliers=Outliers(**state["outliers"]))
@@ -137,6 +140,8 @@ class Controller(Findings):
         if not answer.kind:
             self._served(answer, is_probe=is_current and self.phase is not Phase.OPEN)
             return
+        if self.may_be_parts_own(answer) and self._gets_own_limit(answer):
+            return
         self.needs_stand_in = answer.needs_stand_in
         self.coverage.are_unlike_controls = answer.is_unlike_controls
         self.search.noise.kind(answer.kind).error = answer.error
@@ -149,7 +154,7 @@ class Controller(Findings):
             self._recovered(answer._replace(strikes=list(latest)))
         is_new = not answer.is_control and all(kind != answer.kind for _, kind in answer.strikes)
         blame.doubtful, self.newly_refused = blame.doubtful + is_new, self.newly_refused + is_new
-        if is_new:
+        if is_new and not answer.strikes:
             self.sections.refused(answer.sent_at)
         if is_current and (self.phase is not Phase.OPEN or answer.is_control):
             self._probe_failed(answer)
@@ -159,14 +164,14 @@ class Controller(Findings):
     def _served(self, answer: Answer, *, is_probe: bool) -> None:
         search, was_open_at, was_closed = self.search, self.open_at, self.is_closed
         self.open_at = max(was_open_at, answer.sent_at)
-        if answer.is_control or self.coverage.suspect_for(answer.member):
-            self.coverage.open_at = max(self.coverage.open_at, answer.sent_at)
         if not answer.is_control:
             self.served, self.newly_refused = self.served + 1, 0
-            self.outliers.served(answer.member, len(answer.strikes))
+            self.outliers.add(answer.member, len(answer.strikes), 1)
         if not (answer.is_control or answer.strikes):
             self.sections.served()
         self._recovered(answer)
+        for blame in () if is_probe else self.blames.values():
+            blame.history.was_served(answer.sent_at)
         # A page takes longer than a refusal, so it may have passed before the host closed.
         is_news = not (answer.is_control or answer.sent_at < self.since < math.inf)
         if is_probe:
@@ -188,9 +193,23 @@ class Controller(Findings):
             answer.member, answer.at, self.pauses, search, was_closed=was_closed
         )
         if has_left or (was_limited and not search.is_limited and self.coverage.members):
-            self.search, self.coverage.members, self.phase = RateSearch(), [], Phase.OPEN
-            self.next_at, self.reopened_at = answer.at, answer.at
-            self._end_run()
+            self._start_afresh(answer.at)
+
+    def _gets_own_limit(self, control: Answer) -> bool:
+        part, kind, outliers = control.tested_part, control.kind, self.outliers
+        outliers.add(part, 1, 0)
+        if self.search.is_confirmed or part not in outliers or self.blame(kind).doubtful <= 0:
+            return False
+        spared = outliers.members(are_refused=False)
+        if has_left := self.coverage.leave([part], spared, kind, control.at, self.search):
+            self.is_control_due = False
+            self._start_afresh(control.at)
+        return has_left
+
+    def _start_afresh(self, now: float) -> None:
+        self.search, self.coverage.members, self.phase = RateSearch(), [], Phase.OPEN
+        self.next_at = self.reopened_at = now
+        self._end_run()
 
     def _stands_in(self, page: Answer) -> bool:
         """A limit may cover only the part in which the latest refusals have been."""
@@ -211,10 +230,9 @@ class Controller(Findings):
             self._pause(Phase.RETRYING, control.at, control.sent_at + search.rest - control.at)
             return True
         self.failed_controls = 0
-        # Most limits keep their word. But a group has not waited for a hold of one of its hosts.
-        is_believed = refused_for > _MAX_REST / 2 or blame.recovered  # a long hold is dear to test
-        has_waited = kind.has_hold and is_believed and not (has_failed or self.is_group)
-        if has_waited or (is_at_once and not kind.is_limits):
+        # A long hold is dear to test. But a group has not waited for a hold of one of its hosts.
+        is_believed = kind.has_hold and refused_for > _MAX_REST / 2 and not self.is_group
+        if (is_believed and not has_failed) or (is_at_once and not kind.is_limits):
             self._blame(self.kind)
             return False
         # A limit has let this one through after so long, and will let the page through too.
@@ -228,6 +246,7 @@ class Controller(Findings):
         standing = [strike for strike in answer.strikes if not self.was_closed_at(strike[0])]
         for sent_at, kind in standing:
             self.sections.refute(sent_at)
+            self.blames.setdefault(kind, Blame()).history.was_refused(sent_at)
             if self.blame(kind) and sent_at >= self.reopened_at:
                 self._healthy_page_was_refused(kind, answer.sent_at)
         counts = Counter(kind for _, kind in standing)
@@ -259,7 +278,10 @@ class Controller(Findings):
             self.kind, self.since = kind, min(self.since, answer.at)
             self._pause(Phase.RESTING, answer.at, self.search.rest)
         else:
+            rate = self.search.rate
             self.search.go_on(passed)
+            if not rate <= self.search.rate <= rate / CALM:
+                self._begin_period(answer.at)
 
     def _refused(self, answer: Answer) -> None:
         search, blame = self.search, self.blames[answer.kind]
@@ -274,7 +296,7 @@ class Controller(Findings):
         if not blame:
             search.noise.was_refused(answer.kind, answer.sent_at, answer.in_flight)
         if not (blame and answer.strikes) and search.noise.is_likeliest(answer.kind):
-            self.coverage.refused(answer.member, answer.kind, search.last_gap)
+            self.coverage.refused(answer, search.last_gap)
         if self.phase is not Phase.OPEN:
             return
         self.kind, self.is_block, self.is_stated = answer.kind, answer.is_block, answer.is_stated
@@ -285,12 +307,14 @@ class Controller(Findings):
             # One refusal asks for it, so that a fleet sends one. Its worker may have miscounted.
             self.is_control_due = blame.run == blame.max_run or blame.run >= 2 * blame.max_run
             search.go_on(not blame.has_limited)
-        elif (
-            search.is_exceeded(answer.kind)
-            or len(self.standing(answer.strikes, answer.kind)) >= _UNLUCKY
-        ):
+        elif search.is_exceeded(answer.kind) or self._is_unlucky(answer):
             # What other workers send before they hear of a hold is no probe.
             self._pause(Phase.RESTING, answer.at, max(search.rest, min(answer.retry_after, 1.0)))
+
+    def _is_unlucky(self, page: Answer) -> bool:
+        """Its refusals before the last cut say nothing of the present rate."""
+        standing = self.standing(page.strikes, page.kind)
+        return sum(sent_at >= self.search.cut_at for sent_at in standing) >= _UNLUCKY
 
     def _note_refusal(self, answer: Answer) -> None:
         if self.since == math.inf:
@@ -312,6 +336,8 @@ class Controller(Findings):
         if answer.is_control:
             self.kind, self.is_block, self.is_control_due = answer.kind, answer.is_block, False
             blame.meets_healthy, were_blamed = True, bool(blame)
+            if phase is Phase.OPEN:
+                blame.history.was_refused(answer.sent_at)
             if blame:
                 self._healthy_page_was_refused(answer.kind, answer.sent_at)
                 blame.control_failed()
@@ -331,7 +357,7 @@ class Controller(Findings):
             return
         self._close(answer)
         if not answer.is_control:
-            self.coverage.refused(answer.member, answer.kind, self.search.last_gap)
+            self.coverage.refused(answer, self.search.last_gap)
             if self.failed_probes:
                 self.coverage.set_apart()
 
@@ -401,32 +427,40 @@ class Controller(Findings):
     def _cut(self, sent_at: float, kind: str, was_closed: bool) -> None:
         search, blame = self.search, self.blames.setdefault(kind, Blame())
         refused: float = search.noise.kind(kind).in_cycle
+        pages = search.cycle.pages
         if was_closed and self.is_block:
             refused = blame.in_cycle
+        elif blame.history.overload and not was_closed:
+            refused = min(blame.history.overload * pages, pages - _LEAST_CARRIED)
         elif blame:  # only some of the limit's refusals have been found out
             share = 2 * refused / (search.cycle.served + _PRIOR_PAGES)
             in_run = blame.run * bool(self.failed_controls)
-            refused = min(share * search.cycle.pages + in_run, blame.in_cycle)
-            refused = min(refused, search.cycle.pages - 3)  # so that the cut is bounded
+            refused = min(share * pages + in_run, blame.in_cycle, pages - _LEAST_CARRIED)
         else:
             refused = max(refused, blame.run)
         meets_healthy = blame.has_recovered or self.failed_controls  # or they may all be broken
         is_excess = meets_healthy and search.noise.kind(kind).is_beyond_chance
-        sign = Sign.EXCESS if is_excess else Sign.ALARM
+        sign = Sign.EXCESS if is_excess or blame.history.overload else Sign.ALARM
         if was_closed:
             sign = Sign.BAN if self.is_block else Sign.CLOSURE
-        is_heavy = refused > search.cycle.pages / 3
+        is_heavy = refused > pages / 3
         search.cut(sent_at, kind, refused, sign, is_blamed=bool(blame), was_blamed=blame.was_blamed)
         blame.has_limited |= search.noise.kind(kind).is_limits
         self.troubles += bool(sign) or is_heavy or search.is_confirmed
         for each in self.blames.values():
             each.in_cycle = 0
+        self._begin_period(sent_at)
+
+    def _begin_period(self, now: float) -> None:
+        for blame in self.blames.values():
+            blame.history.begin_period(now)
 
     def _exceeded(self) -> str:
         noise = self.search.noise
         # If the limit is known by another kind, only a closure speaks for pages that are blamed.
         kinds = (name for name in noise.kinds if not (self.blame(name) and noise.has_other(name)))
-        return next(filter(self.search.is_exceeded, kinds), "")
+        hidden = (name for name, blame in self.blames.items() if blame.history.overload)
+        return next(hidden, "") or next(filter(self.search.is_exceeded, kinds), "")
 
     def _end_run(self) -> None:
         self.since, self.failed_controls = math.inf, 0

@@ -75,6 +75,15 @@ class KnownControls:
     def of(self, part: str) -> Control | None:
         return next(iter(self._by_part.get(part, ())), None)
 
+    def part_of(self, control: Control) -> str:
+        return next(
+            (part for part, known in self._by_part.items() if control in known and "/" in part), ""
+        )
+
+    def is_one_of_many(self, part: str) -> bool:
+        """Whether a part has a control, and another part has been served too."""
+        return bool(self.of(part)) and any("/" in each and each != part for each in self._by_part)
+
     def has_only_others_for(self, part: str) -> bool:
         return "/" in part and self._by_part.get(part) == [] and any(self._by_part.values())
 

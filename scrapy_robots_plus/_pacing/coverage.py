@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
+from .answer import Answer
 from .places import widenings
 from .rate import RateSearch
 
@@ -39,12 +40,12 @@ class Coverage:
     """The seconds between requests when the newest of them was first refused."""
     score: int = 0
     """How often they were refused, and another member was served soon after."""
+    has_several: bool = False
+    """Of their pages have been refused. One page shows no limit, however often it fails."""
     answers: int = 0
     """To the suspects, since they were first refused."""
     others: int = 0
     """The other members' pages that have been served since then."""
-    open_at: float = -math.inf
-    """When the latest request that was served to a suspect was sent."""
     run: int = 0
     """Their refusals since any page was served."""
     pending: int = 0
@@ -58,8 +59,10 @@ class Coverage:
     doubts: int = 0
     """How often the refusals have moved on to another member. Some run will look like a limit."""
 
-    def refused(self, member: str, kind: str, gap: float) -> None:
+    def refused(self, page: Answer, gap: float) -> None:
         """Parts that are refused together become the narrowest one that holds them both."""
+        member, kind = page.member, page.kind
+        self.has_several = bool(self.suspect_for(member)) and (self.has_several or not page.strikes)
         if not self.suspect_for(member):
             self.gap, self.score, self.run, self.spared = gap, 0, 0, []
             self.answers, self.others, self.doubts = 0, 0, self.doubts + bool(self.suspects)
@@ -107,31 +110,38 @@ class Coverage:
             around = {part for each in self.suspects for part in widenings(each)}
             self.spared = sorted(around & {*self.spared, *widenings(member)})
         self.answers, self.others = self.answers + bool(suspects), self.others + (not suspects)
-        if (self.pending or was_closed) and not self.suspect_for(member):
+        if (self.pending or was_closed) and self.suspects and not self.suspect_for(member):
             if pauses + gap != self.counted or gap > 2 * self.gap or self.weight > 2:
                 self.score += 2 * max(self.run, 2) if was_closed else 1
             self.pending, self.counted = 0, pauses + gap
         self.pending, self.run = max(self.pending - 1, 0), 0
-        has_room = len(self.left) + len(self.suspects) <= _MAX_LEFT
         needed = self.needed + 2 * math.log2(1 + self.doubts)
         needed *= _MIN_WEIGHT / _NEEDED if self.are_unlike_controls else 1  # one refusal will do
-        if self.score * self.weight < needed or not all(self.suspects) or not has_room:
+        is_shown = self.score * self.weight >= needed
+        is_shown &= self.has_several or self.are_unlike_controls
+        return is_shown and self.leave(self.suspects, self.spared, self.kind, now, search)
+
+    def leave(
+        self, members: list[str], spared: list[str], kind: str, now: float, search: RateSearch
+    ) -> bool:
+        """False if they cannot have limits of their own. `spared` are parts that are served."""
+        has_left = any(part in self.left for each in members for part in widenings(each))
+        if has_left or not all(members) or len(self.left) + len(members) > _MAX_LEFT:
             return False
         self.lately = {}
         if self.members:
             self.members, self.needed = [], 2 * self.needed  # the others may join again
         else:
             # A limit more likely covers all of a folder, unless some of that has been spared.
-            self.suspects = [
-                [part for part in widenings(each) if part == each or part not in self.spared][-1]
-                for each in self.suspects
+            around = {part for each in spared for part in widenings(each)}
+            parts = [
+                [x for x in widenings(each) if x == each or x not in around][-1] for each in members
             ]
-            # They return if the rest is refused now.
-            self.lately[self.kind] = dict.fromkeys(self.suspects, now)
-            share = self.answers / (self.answers + self.others)
-            past = self.kind, search.rate * share, search.noise.kind(self.kind).support
-            self.left = {**self.left, **dict.fromkeys(self.suspects, past)}
-            self.returned = [part for part in self.returned if part not in self.suspects]
+            self.lately[kind] = dict.fromkeys(parts, now)  # they return if the rest is refused now
+            share = (self.answers or 1) / ((self.answers or 1) + self.others)
+            past = kind, search.rate * share, search.noise.kind(kind).support
+            self.left = {**self.left, **dict.fromkeys(parts, past)}
+            self.returned = [part for part in self.returned if part not in parts]
         self.suspects, self.score = [], 0
         return True
 
@@ -148,8 +158,7 @@ class Coverage:
         if is_group:
             self.add(*lately)
             return
-        # An outage closes the host and its parts together too, but in another way than their limit.
-        back = [part for part, (its, *_) in self.left.items() if part in lately and its == kind]
+        back = [part for part in self.left if part in lately]
         if "" in lately and back:
             self.left = {part: past for part, past in self.left.items() if part not in back}
             self.returned, self.needed = [*self.returned, *back], 4 * self.needed

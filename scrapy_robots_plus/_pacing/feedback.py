@@ -191,7 +191,9 @@ class Feedback:
             if not self._candidates.is_repeated(each.url):
                 controls.offer(host + part, each.control)
             if not slash or key.removeprefix(host) in widenings(part):
-                state.record(Answer(each.sent_at, each.at, False, each.strikes))
+                state.record(
+                    Answer(each.sent_at, each.at, False, each.strikes, "" if slash else part)
+                )
         return state, controls
 
     def _error_in(self, request: Request, attempt: Attempt, response: Response) -> Exception | None:
@@ -239,6 +241,8 @@ class Feedback:
                 if control and limit.is_shown_wrong_by(control, place):
                     limit.controls.drop_all()
                 limit.controls.offer(place.part_key, control)
+            elif limit.is_control(request):
+                limit.proofs.served(limit.tested_part, attempt.sent_at)
             member = self._scopes.member_of(limit, place)
             limit.ended(request, _passed(request, attempt, limit, member))
 
@@ -332,6 +336,7 @@ class Feedback:
             max_pause_of(limit, config, at_stake, is_handled=is_handled),
             not (limit.control or refusal.is_routes),
             limit.is_unlike_controls,
+            limit.tested_part if limit.is_control(request) else "",
         )
 
     def _read_quota(

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import Enum
 
-from .answer import is_turned_away
-from .blame import MAX_TRIES, Blame
+from .answer import Answer
+from .blame import Blame
 from .coverage import Coverage
-from .noise import LIKELY, MAX_NOISE
+from .noise import MAX_NOISE
 from .outliers import Outliers
 from .rate import RateSearch
 from .sections import Sections
@@ -109,19 +109,6 @@ class Findings:
     def blame(self, kind: str) -> Blame:
         return self.blames[kind] if kind in self.blames else Blame()
 
-    def tries_needed(
-        self, kind: str, member: str, scrapys: int, first_at: float, *, is_alone: bool
-    ) -> int:
-        blame = self.blame(kind)
-        # With no control no test may come, and a POST that has failed may have had an effect.
-        is_untested = not blame and (not self.needs_stand_in or is_turned_away(kind))
-        if blame.meets_healthy and (is_untested or member in self.outliers):
-            return max(MAX_TRIES, scrapys)
-        if first_at in self.sections and blame and not blame.is_in_doubt:
-            return max(scrapys, 2)
-        is_limited = self.search.is_confirmed or self.search.noise.kind(kind).support >= LIKELY
-        return blame.tries_needed(scrapys, self.served, is_limited=is_limited, is_alone=is_alone)
-
     def was_closed_at(self, moment: float, at_least: float = 0.0) -> bool:
         """One that is over counts if it has lasted `at_least` so many seconds."""
         past = (start <= moment < end for start, end in self.closures if end - start >= at_least)
@@ -138,9 +125,11 @@ class Findings:
         blame = self.blame(kind)
         return refused_at < self.open_at and bool(blame) and not blame.is_in_doubt
 
-    def needs_own_proof(self, member: str, kind: str) -> bool:
-        """The other members say nothing of one that may have a limit of its own."""
-        return self.coverage.stands_out(member) and not self.blame(kind).is_sure
+    def may_be_parts_own(self, control: Answer) -> bool:
+        """Whether a control is refused as its part's pages were, while the host was open."""
+        blame = self.blame(control.kind)
+        is_alone = blame.was_blamed or self.coverage.stands_out(control.tested_part)
+        return bool(control.tested_part) and (self.phase is Phase.OPEN or is_alone)
 
     def spares_healthy_pages(self, kind: str) -> bool:
         """As far as is known, such a refusal meets only broken pages."""

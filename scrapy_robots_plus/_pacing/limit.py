@@ -24,6 +24,7 @@ from .controller import Controller
 from .controls import Control, KnownControls
 from .findings import Phase
 from .places import Place, pattern_of
+from .proofs import Proofs
 from .quota import Quota
 from .strikes import BY_ROUTE
 
@@ -62,8 +63,10 @@ class Limit:
         self.state = first
         self.delay = delay
         self.quota: Quota | None = None
-        self.controls, self.cache = KnownControls(), SiteCache()
+        self.controls, self.cache, self.proofs = KnownControls(), SiteCache(), Proofs()
         self.is_sending_control = self.is_control_a_probe = False
+        self.tested_part = ""
+        """The one that the latest control comes from, if this is a host with others."""
         self.reported_down = ""
         """The name under which the log has said so."""
         self.earlier_rate = 0.0
@@ -103,7 +106,7 @@ class Limit:
         if self.is_unlike_controls:
             return None
         # A part that has served nothing may share its limit with another that is being refused.
-        members = reversed([*self.state.outliers.counts, *self.state.members])
+        members = reversed([*self.state.outliers.members(are_refused=True), *self.state.members])
         parts = self._part, *(self.key + member for member in members if member)
         if own := next(filter(None, map(self.controls.of, parts)), None):
             return own
@@ -199,6 +202,10 @@ class Limit:
     def is_control(self, request: Request) -> bool:
         """A route has no controls of its own. To it, a site's control is a page like any other."""
         return CONTROL in request.meta and not self.is_route
+
+    def can_test(self, part_key: str) -> bool:
+        """Whether one of a host's parts can be tested apart from the others."""
+        return part_key.partition("/")[0] == self.key and self.controls.is_one_of_many(part_key)
 
     def is_shown_wrong_by(self, served: Control, place: Place) -> bool:
         """Slowing down has brought no refused page back, and a page unlike them is served. So the

@@ -14,8 +14,8 @@ MAX_NOISE = 0.25
 """The greatest share of refusals that is put down to chance."""
 _EXCESS, _ODDS = 0.2, 40.0
 """The alarm is for so many more of the answers being refused, and needs these odds."""
-_MOST, _SURE_ODDS = 0.6, 150.0
-"""A share that no chance explains, and the odds for it that six refusals in a row give."""
+_MOST, SURE_EXCESS = 0.6, math.log(150)
+"""A share that no chance explains, and the log odds for it that six refusals in a row give."""
 _PRIOR_REFUSALS, _PRIOR_ANSWERS = 1.5, 10
 """Added to the counts, so that a lone refusal raises no alarm."""
 _MEMORY = 200
@@ -30,6 +30,12 @@ LIKELY, _SURE = 2, 3
 """The support that a run of refusals or a clean trial gives, and that which confirms a limit."""
 
 
+def excess_of(refusals: int, served: int) -> float:
+    """The log odds for most answers being refused, against the greatest noise."""
+    for_served = math.log((1 - _MOST) / (1 - MAX_NOISE))
+    return refusals * math.log(_MOST / MAX_NOISE) + served * for_served
+
+
 @dataclass
 class Kind:
     """One status, with or without a `Retry-After`."""
@@ -42,7 +48,7 @@ class Kind:
     in_cycle: int = 0
     evidence: float = 0.0
     excess: float = 0.0
-    """The same sum, for most answers being refused against the greatest noise."""
+    """The same sum, of `excess_of`."""
     since: float = math.inf
     """When the first refusal of that evidence was sent."""
     served: int = 0
@@ -79,7 +85,7 @@ class Kind:
 
     @property
     def is_beyond_chance(self) -> bool:
-        return self.excess > math.log(_SURE_ODDS)
+        return self.excess > SURE_EXCESS
 
     @property
     def is_overdue(self) -> bool:
@@ -155,7 +161,7 @@ class Noise:
         for kind in (kind for kind in self.kinds.values() if sent_at > kind.since):
             kind.served += 1
             kind.evidence = max(kind.evidence + math.log(1 - _EXCESS), 0.0)
-            kind.excess = max(kind.excess + math.log((1 - _MOST) / (1 - MAX_NOISE)), 0.0)
+            kind.excess = max(kind.excess + excess_of(0, 1), 0.0)
             if not kind.evidence:
                 kind.acquit()
 
@@ -165,7 +171,7 @@ class Noise:
         kind = self.kind(name)
         level = max(self.at_most(kind), min(usual, MAX_NOISE))
         kind.evidence += math.log(1 + _EXCESS * (1 - level) / level)
-        kind.excess += math.log(_MOST / MAX_NOISE)
+        kind.excess += excess_of(1, 0)
         kind.since, kind.crowd = min(kind.since, sent_at), min(kind.crowd, in_flight)
         kind.in_cycle, kind.total = kind.in_cycle + 1, kind.total + 1
 

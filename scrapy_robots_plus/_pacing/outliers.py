@@ -6,24 +6,35 @@ Such a member may have a limit of its own, which the broken pages of another can
 from dataclasses import dataclass, field
 
 _REMEMBERED = 8
-_OFTEN, _SELDOM = 0.6, 0.1
-"""Refusals for each page that is served in the end."""
+_OFTEN, _SELDOM = 0.3, 0.03
+"""Shares of the tries of healthy pages."""
 _FEWEST_REFUSALS, _FEWEST_PAGES = 2, 8
 
 
 @dataclass
 class Outliers:
     counts: dict[str, list[int]] = field(default_factory=dict)
-    """Since each was first refused: its refusals and its pages, and the same for the others."""
+    """For the latest members: their refusals, and their pages after and before the first."""
+    refusals: int = 0
+    pages: int = 0
 
-    def served(self, member: str, refusals: int) -> None:
-        if refusals and member not in self.counts:
-            self.counts = dict([*self.counts.items(), (member, [0, 0, 0, 0])][-_REMEMBERED:])
-        for each, counts in self.counts.items():
-            at = 0 if each == member else 2
-            counts[at : at + 2] = counts[at] + refusals, counts[at + 1] + 1
+    def add(self, member: str, refusals: int, pages: int) -> None:
+        self.refusals, self.pages = self.refusals + refusals, self.pages + pages
+        own, after, before = self.counts.pop(member, [0, 0, 0])
+        own += refusals
+        self.counts[member] = [own, after + pages, before] if own else [0, 0, before + pages]
+        if len(self.counts) > _REMEMBERED:
+            del self.counts[next(iter(self.counts))]
+
+    def members(self, *, are_refused: bool) -> list[str]:
+        return [member for member, counts in self.counts.items() if bool(counts[0]) == are_refused]
+
+    def share(self, member: str) -> float:
+        """Of its healthy pages' tries since its first refusal. 0 unless the others are spared."""
+        own, after, before = self.counts.get(member, (0, 0, 0))
+        others = self.pages - after - before
+        are_spared = others >= max((self.refusals - own) / _SELDOM, _FEWEST_PAGES)
+        return are_spared * own / (own + after + 1)
 
     def __contains__(self, member: str) -> bool:
-        refusals, pages, others_refusals, others = self.counts.get(member, (0, 0, 0, 0))
-        is_often = refusals >= max(_OFTEN * pages, _FEWEST_REFUSALS)
-        return is_often and others >= max(others_refusals / _SELDOM, _FEWEST_PAGES)
+        return self.share(member) > _OFTEN and self.counts[member][0] >= _FEWEST_REFUSALS

@@ -32,7 +32,7 @@ from .lane import Lane, PacingServices
 from .limit import Limit
 from .patience import has_given_up
 from .places import Place, part_in_words, place_of
-from .probes import Controls
+from .probes import Controls, out_of_step
 from .schedule import Schedule
 from .scopes import Scopes
 from .sharing import Sharing
@@ -171,7 +171,7 @@ class Pacer:
         if attempt.refusal and attempt.goes_again is None and not attempt.refusal.is_routes:
             limit = self._scopes.of_site(attempt.refusal.place)
             if limit.state.is_control_due:
-                self._controls.send(limit)
+                self._controls.send(limit, after=out_of_step(limit.state, attempt.sent_at))
         if host := self._hosts.get(attempt.host):
             if delay := host.schedule.delay():
                 self._sharing.delay(attempt.host, delay)

@@ -12,11 +12,19 @@ from .._requests.origin import origin_of
 from .._scrapy.engine import EngineAdapter
 from .._time.waits import Waits
 from .controls import Control
+from .findings import Findings
 from .limit import Limit
 
 _META = {"dont_retry": True, "dont_cache": True, "dont_redirect": True}
 _BROWSER = ("playwright", "playwright_context")
 _ABOUT_ONE_PAGE = (b"if-", b"range", b"content-")
+_SHORT_GAP = 0.05
+
+
+def out_of_step(state: Findings, sent_at: float) -> float:
+    """Seconds. Just after a refusal, a limit that refuses every other request would serve it."""
+    gap = max(state.search.gap, min(state.search.last_gap, _SHORT_GAP))
+    return sent_at * 1000 % 3 * gap * state.blame(state.kind).is_mixed
 
 
 class Controls:
@@ -29,10 +37,13 @@ class Controls:
         self._engine, self._waits = engine, waits
         self._request_like = request_like
 
-    def send(self, limit: Limit) -> None:
+    def send(self, limit: Limit, part_key: str = "", after: float = 0.0) -> None:
         """It goes as the page that was refused last would, so that only the URL differs."""
-        if limit.is_sending_control or not (control := limit.control):
+        control = limit.controls.of(part_key) or limit.control
+        if limit.is_sending_control or not control:
             return
+        own = limit.controls.part_of(control)
+        limit.tested_part = own.removeprefix(limit.key) if limit.can_test(own) else ""
         limit.is_control_a_probe = limit.state.wants_control
         page = limit.refused.request if limit.refused else Request(control.url)
         url, meta = limit.cache.prepare(control, limit.state)
@@ -49,11 +60,15 @@ class Controls:
         request.meta.update({key: page.meta[key] for key in _BROWSER if key in page.meta})
         request.callback = NO_CALLBACK
         limit.is_sending_control, limit.controls_sent = True, limit.controls_sent + 1
-        self._waits.spawn(self._download(limit, control, request))
+        self._waits.spawn(self._download(limit, control, request, after))
 
-    async def _download(self, limit: Limit, control: Control, request: Request) -> None:
+    async def _download(
+        self, limit: Limit, control: Control, request: Request, after: float
+    ) -> None:
         number, response = limit.controls_sent, None
         try:
+            if after:
+                await self._waits.sleep(after)
             response = await self._engine.download(request)
             is_turned_back = is_routes_own(request, response)
         except Stopped:

@@ -7,7 +7,7 @@ share of requests at any speed, which is the *noise*.
 
 A *cycle* runs from one cut to the next. The bucket is empty at both ends, so the cycle's mean
 rate is one that the host can carry, and the rate that was refused is a ceiling. The crawl goes on
-just under the first, and climbs in *stages*: by halves towards the ceiling, and by doubling steps
+just under the first, and climbs in *stages*: by halves towards the ceiling, and by growing steps
 beyond it. A stage lasts until going slowly has cost as much as the last refusal did.
 
 A cut that chance could explain begins with a *trial*, well under the carried rate. That measures
@@ -94,6 +94,9 @@ class RateSearch:
     """The seconds of one that is running. It does not count against the speed."""
     # What the cuts have shown.
     ceiling: float = math.inf
+    floor: float = 0.0
+    """The rate that the cycle began with, once that has outlasted the burst."""
+    cut_at: float = -math.inf
     cost: float = _MIN_COST
     """The pages that the last refusal cost."""
     tested_rate: float = 0.0
@@ -220,6 +223,8 @@ class RateSearch:
         kind.support, kind.was_doubted = 0, True
         if all(each.support < LIKELY for each in self.noise.kinds.values()):
             self._lift()
+        elif not self.is_confirmed:
+            self.ceiling, self.cost = math.inf, _MIN_COST
         return True
 
     def go_on(self, passed: int = 0) -> None:
@@ -279,7 +284,7 @@ class RateSearch:
         self._keep_floor()
         # In a rest the bucket has filled a little, where a closure ends as soon as it can.
         self.begin_cycle(pause * (sign < Sign.CLOSURE and not kind.has_hold))
-        self.last_sent_at = sent_at
+        self.last_sent_at = self.cut_at = sent_at
 
     def _keep_floor(self) -> None:
         self.rate = self.rate and max(self.rate, _MIN_RATE)
@@ -335,6 +340,8 @@ class RateSearch:
             self.cost = max(lost * (is_measured or sign >= Sign.CLOSURE), _MIN_COST)
             is_lone = not sign and top < self.ceiling < math.inf and kind.in_cycle == 1
             self.ceiling = max(math.sqrt(top * self.ceiling) if is_lone else top, rate)
+            if not self.rate and top * CALM < rate:  # the last few gaps were not its speed
+                self.ceiling = math.inf
         self.rate = 0.0 if self.width else rate * _MARGIN
 
     def _least(self, kind: Kind, sign: Sign, speed: float, top: float) -> float:
@@ -355,7 +362,8 @@ class RateSearch:
             return rate
         # After a ban, or a climb from far below the limit, the cycle's mean is much too low.
         if sign >= Sign.CLOSURE or pause > _MAX_CUT * self.gap + 2 * cycle.response_time:
-            return max(rate, passed.speed * passed.pages / (passed.pages + burst / 3))
+            without_burst = passed.speed * passed.pages / (passed.pages + burst / 3)
+            return max(rate, without_burst, self.floor / _MARGIN)
         return max(rate, passed.speed * (1 - (burst - 1) / passed.pages))
 
     def _recent_rate(self, pause: float) -> float:
@@ -374,10 +382,12 @@ class RateSearch:
             return 0
         at_once = (self.stage if self.stage.served else self.cycle).at_once
         last = self.least_width * (self._is_trying_wider and kind.crowd > 1)
-        if at_once < 1 or kind.crowd == math.inf:
+        # A closed host has refused a request that was alone.
+        if at_once < 1 or kind.crowd == math.inf or (kind.closure and not self.least_width):
             return last
         # A fleet's count may be too high, so it is believed only as far as the speed bears it out.
-        most = min(kind.crowd - 1, 1.5 * at_once + 0.5, (self.failed_width + 1) / 2)
+        untried = (self.failed_width + max(self.least_width, 1)) / 2
+        most = min(kind.crowd - 1, 1.5 * at_once + 0.5, untried)
         width = int(most if self.rate else at_once)
         return (
             width
@@ -418,7 +428,7 @@ class RateSearch:
 
     def _step(self) -> float:
         room = self.ceiling / (self.rate or self.stage.speed or 1.0)
-        return min(max(math.sqrt(room), 1 / room**2, _MIN_STEP), _MAX_STEP)
+        return min(max(math.sqrt(room), 1 / room**4, _MIN_STEP), _MAX_STEP)
 
     def _stage_length(self) -> float:
         burst, in_pause = self._burst, self.rate * self.longest_pause
@@ -434,8 +444,11 @@ class RateSearch:
 
     def _climb(self) -> None:
         cycle, stage, step = self.cycle, self.stage, self._step()
-        refused = max((kind.in_cycle for kind in self.noise.kinds.values()), default=0)
+        kinds = (kind for name, kind in self.noise.kinds.items() if not self.noise.has_other(name))
+        refused = max((kind.in_cycle for kind in kinds), default=0)
         if stage.pages == cycle.pages:
+            is_kept_up = stage.speed > CALM * self.rate and stage.pages > 2 * self._burst
+            self.floor = self.rate * is_kept_up
             self.noise.measure(cycle.served, is_trial=False)
         if self.rate > self.ceiling:  # the limit may have been raised
             self.cost = max(self.cost / 2, _MIN_COST)
@@ -459,6 +472,6 @@ class RateSearch:
 
     def begin_cycle(self, seconds: float) -> None:
         self.cycle, self.stage, self.passed = Span(seconds=seconds), Span(), Span()
-        self.progress, self.speed, self.hold = 0, math.inf, 0.0
+        self.progress, self.speed, self.hold, self.floor = 0, math.inf, 0.0, 0.0
         for kind in self.noise.kinds.values():
             kind.forget()

@@ -107,6 +107,9 @@ class Scopes:
         name, own = "", limit.key
         if "/" in limit.key:
             name, own = limit.key.removeprefix(place.host), place.host
+            # An outage closes a host and its parts together too, but not as their limit does.
+            if not limit.state.search.noise.kind(limit.state.kind).is_limits:
+                return
         seconds = max(TOGETHER_SECONDS, _TOGETHER_GAPS * limit.gap)
         tell = partial(_troubled, kind=limit.state.kind, now=limit.now(), seconds=seconds)
         self.named(own).tell(partial(tell, name=name, is_group=False))

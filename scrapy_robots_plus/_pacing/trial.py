@@ -34,7 +34,9 @@ class Trial(NamedTuple):
         """More has been refused among so many pages than any noise would explain. Where holds take
         most of the time, fewer refusals are worth a cut.
         """
-        return kind.in_cycle > (pages / 8 + 1.5 if is_held_up else pages / 3 + 4.5)
+        return kind.in_cycle > (
+            pages / 8 + 1.5 if is_held_up else pages / 3 + (2 if kind.is_limits else 4.5)
+        )
 
     def has_helped(self, kind: Kind, span: Span) -> bool:
         """Weighs the result into the kind's support."""

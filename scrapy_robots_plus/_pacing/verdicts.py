@@ -4,7 +4,6 @@ A page is broken once it has had the tries that Scrapy gives it, spread over som
 host is shown to have been open at each of them.
 """
 
-import math
 from collections import Counter
 from collections.abc import Callable
 
@@ -16,7 +15,7 @@ from .._answers.outage import doubled
 from .._answers.retries import Retries
 from .._reporting.reporter import Reporter
 from .._requests.gateways import target_url
-from .blame import MAX_TRIES, Blame
+from .blame import Blame
 from .controller import Controller
 from .feedback import Attempt, Refusal
 from .findings import Phase
@@ -25,6 +24,7 @@ from .limit import POLL_SECONDS, Limit
 from .places import pattern_of
 from .scopes import Scopes
 from .strikes import Strikes, put_first
+from .tries import MAX_TRIES, tries_needed
 
 _SPREAD_SECONDS = 2.0
 """The least between a page's first refusal and its last try."""
@@ -46,7 +46,7 @@ class Verdicts:
         retries: Retries,
         reporter: Reporter,
         at_stake: Callable[[str], int],
-        send_control: Callable[[Limit], None],
+        send_control: Callable[[Limit, str], None],
     ) -> None:
         self._config, self._waits, self._store = services.config, services.waits, services.store
         self._scopes, self._retries, self._reporter = scopes, retries, reporter
@@ -114,8 +114,13 @@ class Verdicts:
         if standing[-1] - began < 0.95 * spread or (was_early and not is_private):
             await self._spread(began, spread)
             return True
+        if limit.is_unlike_controls and limit.key == place.host and len(standing) < 2 * needed:
+            await self._spread(standing[-1], _SPREAD_SECONDS)  # its part may yet get its own limit
+            return True
         if not limit.control and (not refusal.is_routes or state.spares_healthy_pages(kind)):
             return standing[0] >= state.open_at and not state.blame(kind)
+        if not await self._is_part_open(refusal, attempt.sent_at):
+            return True
         may_be_outage = state.open_at < standing[0] and not is_private  # that a control misses
         state = await self._until_host_is_known(refusal, attempt.sent_at)
         if state.phase is Phase.RETRYING or (may_be_outage and state.phase is Phase.OPEN):
@@ -141,9 +146,8 @@ class Verdicts:
         # A 403 or a long hold is no bad luck.
         may_be_chance = not refusal.is_block and Strikes.of(request).hold <= _SPREAD_SECONDS
         is_alone = may_be_chance and self._at_stake(refusal.place.host) <= 1
-        first_at = min(standing, default=math.inf)
         member = self._scopes.member_of(self._limit_of(refusal), refusal.place)
-        return state.tries_needed(refusal.kind, member, scrapys, first_at, is_alone=is_alone)
+        return tries_needed(state, refusal.kind, member, standing, scrapys, is_alone=is_alone)
 
     async def _time_next_try(
         self,
@@ -177,24 +181,32 @@ class Verdicts:
         if (wait := min(began + seconds - self._store.now(), seconds)) > 0:
             await self._waits.sleep(wait)
 
+    async def _is_part_open(self, refusal: Refusal, sent_at: float) -> bool:
+        limit, place, has_asked = self._limit_of(refusal), refusal.place, False
+        while limit.can_test(place.part_key) and not limit.proofs.take(place.part, sent_at):
+            has_changed = (
+                limit is not self._limit_of(refusal) or limit.state.phase is not Phase.OPEN
+            )
+            if has_changed or (has_asked and not limit.is_sending_control):
+                return False
+            has_asked |= not limit.is_sending_control
+            self._send_control(limit, place.part_key)
+            await self._next_change(limit)
+        return True
+
     async def _until_host_is_known(self, refusal: Refusal, sent_at: float) -> Controller:
         host, deadline = refusal.place.host, self._store.now() + _MAX_WAIT_FOR_PAGE
         while True:
             limit = self._limit_of(refusal)
             state, is_alone = limit.state, self._at_stake(host) <= self._kept_back[host]
             is_overdue = is_alone or self._store.now() > deadline
-            open_at, member = state.open_at, self._scopes.member_of(limit, refusal.place)
-            if limit.controls.of(refusal.place.part_key) and state.needs_own_proof(
-                member, refusal.kind
-            ):
-                is_overdue, open_at = True, state.coverage.open_at
             # With no control, only other pages can show that the host is open.
             is_settled = state.is_closed if limit.control else is_overdue
-            is_settled |= open_at >= sent_at
+            is_settled |= state.open_at >= sent_at
             if is_settled or state.phase is Phase.RETRYING:
                 return state
             if is_overdue and state.phase is not Phase.RESTING:
-                self._send_control(limit)
+                self._send_control(limit, "")
             elif is_alone:  # no page is left to be the probe
                 limit.tell(Controller.skip_page)
             await self._next_change(limit)

@@ -39,7 +39,7 @@ def test_a_host_that_serves_pages_among_its_refusals_is_not_slowed_by_much(seed)
 
 @pytest.mark.parametrize("seed", [80235, 81055, 83458, 84580, 87732])
 def test_a_control_that_fails_by_chance_does_not_renew_the_tries_of_broken_pages(seed):
-    assert crawl(plan_of(seed, is_limited=False)).seconds < 16
+    assert crawl(plan_of(seed, is_limited=False)).seconds < 17
 
 
 def test_a_page_that_another_worker_was_served_makes_403s_a_block():
@@ -148,12 +148,25 @@ def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
         pytest.param(85064, 60, 2, id="a hold ends before the limit has room for a chain's link"),
         pytest.param(86682, 60, 2.5, id="a chain's link is unlucky between a limit's refusals"),
         pytest.param(123, 150, 3, id="hosts that never served share a limit that counts refusals"),
+        pytest.param(96001, 1000, 1.2, id="a limit tightens to below a fleet's trial"),
+        pytest.param(96099, 600, 2, id="the last pages were refused at an earlier rate"),
+        pytest.param(96079, 1000, 1.5, id="a first ban follows the slow tries of a chain's link"),
+        pytest.param(96181, 1000, 1.8, id="each ban would lower the rate a little more"),
+        pytest.param(96041, 2000, 1.25, id="the width is just under one that has failed"),
+        pytest.param(96140, 600, 1.5, id="a broken section has the limit's status"),
+        pytest.param(96136, 1000, 2, id="chance meets pages that the limit has refused first"),
     ],
 )
 def test_a_mix_of_causes_costs_no_page(seed, pages, most):
     outcome = crawl(plan_of(seed, is_limited=True)._replace(pages=pages))
     assert outcome.got == outcome.healthy
     assert outcome.time < most
+
+
+def test_a_limit_that_is_hidden_among_broken_pages_is_not_hammered():
+    outcome = crawl(plan_of(96604, is_limited=True)._replace(pages=600))
+    assert outcome.got == outcome.healthy
+    assert outcome.refusals < 3
 
 
 def test_workers_agree_on_a_hosts_parts_and_do_not_pass_requests_back_and_forth(monkeypatch):

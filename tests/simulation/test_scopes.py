@@ -7,6 +7,7 @@ from itertools import chain, count, pairwise
 import pytest
 from scrapy import Request
 
+from scrapy_robots_plus._pacing.answer import Answer
 from scrapy_robots_plus._pacing.coverage import Coverage
 from scrapy_robots_plus._pacing.lane import Lane
 from scrapy_robots_plus._pacing.rate import RateSearch
@@ -345,8 +346,23 @@ def test_a_quota_that_few_pages_state_does_not_stall_the_others(answer):
     assert world.run().closed_at < 2
 
 
+def test_a_group_outlasts_a_closure_that_has_no_suspect():
+    coverage = Coverage(members=["a.test", "b.test"], others=100)
+    assert not coverage.served("a.test", 0.0, 1, RateSearch(), was_closed=True)
+
+
+@pytest.mark.parametrize("pages", [1, 2])
+def test_one_page_gives_its_part_no_limit_however_often_it_fails(pages):
+    coverage, has_left = Coverage(), False
+    for pause in range(20):
+        strikes = [(0.0, "503")] * (pause >= pages)
+        coverage.refused(Answer(0, 0, strikes=strikes, member="/a", kind="503"), 0.0)
+        has_left |= coverage.served("/b", 0.0, pause, RateSearch(), was_closed=False)
+    assert has_left is (pages > 1)
+
+
 def test_a_part_that_was_refused_too_does_not_show_the_limit_to_be_anothers():
     coverage, search = Coverage(), RateSearch()
     for part in ["/a", "/b"] * 5:
-        coverage.refused(part, "503", 0.0)
+        coverage.refused(Answer(0, 0, member=part, kind="503"), 0.0)
     assert not coverage.served("/a", 0.0, 1, search, was_closed=True)

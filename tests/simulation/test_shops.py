@@ -49,6 +49,18 @@ def test_broken_products_do_not_hide_a_limit_on_the_lists(layout):
     assert len(crawl_shop(shop).got) == shop.pages - 24
 
 
+@pytest.mark.parametrize("workers", [1, 3])
+@pytest.mark.parametrize("latency", [0.02, 0.3])
+@pytest.mark.parametrize("is_window", [False, True])
+@pytest.mark.parametrize("limited", [0, 2])
+def test_broken_products_prove_nothing_of_another_part(limited, is_window, latency, workers):
+    layout, limiter = LAYOUTS[1], FixedWindow(1, 5) if is_window else TokenBucket(2, 1)
+    broken = Trouble(503, paths=layout[1], only=lambda path: path.endswith("7"))
+    broken.is_behind_limiter = True
+    shop = Shop(layout, layout[limited], limiter, 503, latency=latency, workers=workers)
+    assert len(set(crawl_shop(shop._replace(troubles=(broken,))).got)) == shop.pages - 24
+
+
 def test_a_slow_limit_is_not_called_an_outage():
     layout = LAYOUTS[0]
     world = crawl_shop(Shop(layout, layout[2], TokenBucket(0.1), lists=8))
