@@ -8,14 +8,14 @@ from itertools import islice
 from typing import NamedTuple
 from urllib.parse import urldefrag, urljoin
 
-from scrapy.http import HtmlResponse, Response
+from scrapy.http import Response
 from w3lib.html import get_base_url
 
 from .._requests.origin import Origin
 from .._robotstxt.lines import MAX_SIZE
 from .._robotstxt.rsl import License
 from .._rules.rules import MAX_LICENSES, license_places
-from .responses import found_tags, header_values, tags_of
+from .responses import header_values, tags_with
 
 _RSL = "application/rsl+xml"
 _LINK = re.compile(r'<([^<>]*)>((?:[^,<"]|"[^"]*")*)')
@@ -30,26 +30,16 @@ class PageLicenses(NamedTuple):
 
 def page_licenses(url: str, response: Response) -> PageLicenses | None:
     """`url` is the page's own, where the response's may be a gateway's."""
-    links, scripts = list(_in_headers(url, response)), []
-    if response in found_tags or _may_name_one(response):
-        tags = tags_of(response)
-        if named := [tag for tag in tags.links if _is_rsl_link(tag.get("href", ""), tag.attrib)]:
-            base = get_base_url(response.text[:4096], url)
-            links += (link for tag in named for link in _absolute(base, tag.get("href")))
-        for tag in tags.scripts:
-            if _media_type(tag.get("type", "")) == _RSL and tag.text:
-                scripts.append(tag.text[:MAX_SIZE])
+    links, tags = list(_in_headers(url, response)), tags_with(response, (b"license", b"rsl+xml"))
+    if named := [tag for tag in tags.links if _is_rsl_link(tag.get("href", ""), tag.attrib)]:
+        base = get_base_url(response.text[:4096], url)
+        links += (link for tag in named for link in _absolute(base, tag.get("href")))
+    own = (tag.text for tag in tags.scripts if _media_type(tag.get("type", "")) == _RSL)
+    scripts = [text[:MAX_SIZE] for text in own if text]
     if not (links or scripts):
         return None
     inline = map(_read, islice(dict.fromkeys(scripts), MAX_LICENSES))
     return PageLicenses(license_places(links)[:MAX_LICENSES], tuple(inline))
-
-
-def _may_name_one(response: Response) -> bool:
-    """Few pages do, and to search the bytes is much quicker than to decode or parse them."""
-    body = response.body if isinstance(response, HtmlResponse) else b""
-    is_utf_16 = b"\0" in body[:100]
-    return b"icense" in body or b"ICENSE" in body or b"rsl+xml" in body or is_utf_16
 
 
 def _in_headers(url: str, response: Response) -> Iterator[str]:

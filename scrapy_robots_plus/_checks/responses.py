@@ -1,5 +1,6 @@
 """What a response says of itself, in headers and meta tags."""
 
+import re
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,6 +22,10 @@ from .._robotstxt.tdmrep import RESERVED_USES, is_reserved
 from .._robotstxt.usage import refusals
 
 _MAX_IMAGES = 100_000
+_USAGE_WORDS = (b"noai", b"noml", b"noimageai", b"reservation")
+_LETTER_AS_NUMBER = re.compile(
+    rb"&#(?:x0*[4-7][0-9a-f]|0*(?:6[5-9]|[7-9][0-9]|1[0-2][0-9]))(?![0-9])"
+)
 _IMAGE_LINKS = (
     "//img/@src | //img/@data-src | //img/@srcset | //picture/source/@srcset"
     " | //meta[@property='og:image']/@content"
@@ -38,10 +43,10 @@ found_tags: WeakKeyDictionary[Response, Tags] = WeakKeyDictionary()
 """Several checks read them, and to find them takes a walk of the whole tree."""
 
 
-def rules_of(response: Response, agent: str) -> PageRules:
+def rules_of(response: Response, agent: str, tags: Tags | None = None) -> PageRules:
     """Pages that say the same share the result."""
-    names, tags = crawler_names(agent), tags_of(response).meta
-    said = [text for name, text in tags if name == EVERY_ROBOT or name in names]
+    names, meta = crawler_names(agent), (tags or tags_of(response)).meta
+    said = [text for name, text in meta if name == EVERY_ROBOT or name in names]
     return _read_rules(names, *header_values(response, b"X-Robots-Tag"), *said)
 
 
@@ -72,16 +77,16 @@ class ResponseSignals:
                     yield f"the header {header.decode()}: {statement}"
         if not self._uses & RESERVED_USES:
             return
-        tags = tags_of(response).meta
+        tags = tags_with(response, _USAGE_WORDS)
         said = [("header", value) for value in header_values(response, b"Tdm-Reservation")]
-        said += [("meta tag", content) for name, content in tags if name == "tdm-reservation"]
+        said += [("meta tag", text) for name, text in tags.meta if name == "tdm-reservation"]
         for source, value in reversed(said):  # the last that can be read wins
             if (reserved := is_reserved(value)) is not None:
                 if reserved:
                     yield f"the {source} tdm-reservation: 1"
                 break
         if "ai-train" in self._uses:
-            rules = rules_of(response, agent).rules
+            rules = rules_of(response, agent, tags).rules
             for rule in ("noai", "noml"):
                 if rule in rules:
                     yield f"{rule} in X-Robots-Tag or a robots meta tag"
@@ -127,6 +132,16 @@ def _html_root(response: Response) -> Any:
     if isinstance(response, HtmlResponse) and response.selector.type == "html":
         return response.selector.root
     return None
+
+
+def tags_with(response: Response, words: tuple[bytes, ...]) -> Tags:
+    """Empty for a page without those words, since a search is much quicker than parsing."""
+    if response not in found_tags:
+        body = response.body.lower() if isinstance(response, HtmlResponse) else b""
+        may_hide_them = b"\0" in body[:100] or _LETTER_AS_NUMBER.search(body)  # the first is UTF-16
+        if not (may_hide_them or any(word in body for word in words)):
+            return Tags([], [], [])
+    return tags_of(response)
 
 
 def tags_of(response: Response) -> Tags:
