@@ -32,7 +32,7 @@ from .blame import Blame
 from .coverage import Coverage
 from .findings import Findings, Phase
 from .noise import LIKELY, MAX_NOISE
-from .outliers import Outliers
+from .outliers import FEWEST_REFUSALS, Outliers
 from .rate import RateSearch, Share, Sign
 from .sections import Sections
 from .trial import CALM
@@ -197,7 +197,7 @@ class Controller(Findings):
 
     def _gets_own_limit(self, control: Answer) -> bool:
         part, kind, outliers = control.tested_part, control.kind, self.outliers
-        outliers.add(part, 1, 0)
+        outliers.add(part, FEWEST_REFUSALS, 0)  # it is known to be healthy at once
         if self.search.is_confirmed or part not in outliers or self.blame(kind).doubtful <= 0:
             return False
         spared = outliers.members(are_refused=False)
@@ -209,6 +209,7 @@ class Controller(Findings):
     def _start_afresh(self, now: float) -> None:
         self.search, self.coverage.members, self.phase = RateSearch(), [], Phase.OPEN
         self.next_at = self.reopened_at = now
+        self._begin_period(now)
         self._end_run()
 
     def _stands_in(self, page: Answer) -> bool:
@@ -412,6 +413,8 @@ class Controller(Findings):
                 self.search.noise.kind(kind).outage = answer.sent_at - self.since
                 self.search.noise.kind(kind).add_support(LIKELY * bool(self.search.inherited))
             self.search.resume(answer.sent_at)
+            if self.blame(kind).history.overload:
+                self._begin_period(answer.sent_at)
         if self.failed_controls:  # one or two may have failed by chance
             began = self.since if was_closed else self.stopped_at
             self.closures = [*self.closures[-7:], [began, answer.sent_at]]

@@ -127,9 +127,9 @@ class Findings:
 
     def may_be_parts_own(self, control: Answer) -> bool:
         """Whether a control is refused as its part's pages were, while the host was open."""
-        blame = self.blame(control.kind)
-        is_alone = blame.was_blamed or self.coverage.stands_out(control.tested_part)
-        return bool(control.tested_part) and (self.phase is Phase.OPEN or is_alone)
+        part, was_blamed = control.tested_part, self.blame(control.kind).was_blamed
+        is_alone = len(set(self.members)) == 1 and (was_blamed or self.coverage.stands_out(part))
+        return bool(part) and (self.phase is Phase.OPEN or is_alone)
 
     def spares_healthy_pages(self, kind: str) -> bool:
         """As far as is known, such a refusal meets only broken pages."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 _REMEMBERED = 8
 _OFTEN, _SELDOM = 0.3, 0.03
 """Shares of the tries of healthy pages."""
-_FEWEST_REFUSALS, _FEWEST_PAGES = 2, 8
+FEWEST_REFUSALS, _FEWEST_PAGES = 2, 8
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Outliers:
         own, after, before = self.counts.get(member, (0, 0, 0))
         others = self.pages - after - before
         are_spared = others >= max((self.refusals - own) / _SELDOM, _FEWEST_PAGES)
-        return are_spared * own / (own + after + 1)
+        return own / (own + after + 1) if are_spared and own >= FEWEST_REFUSALS else 0.0
 
     def __contains__(self, member: str) -> bool:
-        return self.share(member) > _OFTEN and self.counts[member][0] >= _FEWEST_REFUSALS
+        return self.share(member) > _OFTEN and self.counts[member][0] > FEWEST_REFUSALS

@@ -114,12 +114,13 @@ class Verdicts:
         if standing[-1] - began < 0.95 * spread or (was_early and not is_private):
             await self._spread(began, spread)
             return True
-        if limit.is_unlike_controls and limit.key == place.host and len(standing) < 2 * needed:
-            await self._spread(standing[-1], _SPREAD_SECONDS)  # its part may yet get its own limit
+        may_get_limit = limit.is_unlike_controls and limit.key == place.host
+        if may_get_limit and len(standing) < min(2 * needed, MAX_TRIES):
+            await self._spread(standing[-1], _SPREAD_SECONDS)
             return True
         if not limit.control and (not refusal.is_routes or state.spares_healthy_pages(kind)):
             return standing[0] >= state.open_at and not state.blame(kind)
-        if not await self._is_part_open(refusal, attempt.sent_at):
+        if not (is_private or await self._is_part_open(refusal, attempt.sent_at)):
             return True
         may_be_outage = state.open_at < standing[0] and not is_private  # that a control misses
         state = await self._until_host_is_known(refusal, attempt.sent_at)
@@ -128,8 +129,8 @@ class Verdicts:
             return True
         if not limit.control and state.open_at < attempt.sent_at:
             return True
-        is_closed = state.phase is Phase.CLOSED
-        if is_closed or (state.closures and attempt.sent_at < state.closures[-1][1]):
+        was_closed = state.closures and attempt.sent_at < state.closures[-1][1]
+        if (state.phase is Phase.CLOSED or was_closed) and len(standing) < 2 * MAX_TRIES:
             return True
         # It may know more by now.
         standing = strikes.standing(state, kind)
