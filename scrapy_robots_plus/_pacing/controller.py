@@ -271,7 +271,8 @@ class Controller(Findings):
     def _go_on(self, answer: Answer) -> None:
         blame, passed = self.blame(self.kind), 0
         if (answer.is_control or self._stands_in(answer)) and blame.is_control_due:
-            passed, self.is_control_due = blame.run * blame.has_limited, False
+            passed = blame.run * (blame.has_limited and not self.search.needs_served_pages)
+            self.is_control_due = False
             blame.control_passed()
         if answer.sent_at >= self.since:
             self._end_run()
@@ -366,7 +367,7 @@ class Controller(Findings):
         if not self.blame(kind):
             self.search.noise.kind(kind).forget()
         blame, self.kind = self.blames.setdefault(kind, Blame()), kind
-        if not blame and self.search.doubt(kind):
+        if not blame and self.search.doubt(kind, blame.recovered):
             blame.has_limited = False
         blame.was_blamed = True
         blame.control_passed()

@@ -27,6 +27,8 @@ _MARGIN = 0.98
 """The part of a carried rate at which the crawl goes on."""
 _MIN_STEP, _MAX_STEP = 1.03, 2.0
 """The factors by which a stage that passes raises the rate."""
+_NEAR = 0.9
+"""The part of a ceiling from which a rate may be over the limit."""
 _MAX_CUT = 4.0
 """The factor by which one cut may lower it."""
 _MIN_STAGE, _MAX_STAGE = 6, 100
@@ -212,13 +214,15 @@ class RateSearch:
         for span in (self.cycle, self.stage):
             span.failing += response_time
 
-    def doubt(self, name: str) -> bool:
-        """Broken pages are refused in this way, so a trial or a young limit may rest on them."""
+    def doubt(self, name: str, recovered: int) -> bool:
+        """Broken pages are refused in this way, so a trial or a young limit may rest on them.
+        One under which refused pages have `recovered` does not.
+        """
         kind = self.noise.kind(name)
         if self.trial and self.trial.kind == name:
             self._end_trial(self.trial, has_helped=False)
         is_young = self.whole.pages <= 2 * _MAX_STAGE and not (kind.closure or kind.was_doubted)
-        if kind.support < LIKELY or not is_young:
+        if kind.support < LIKELY or not is_young or recovered > 1:
             return False
         kind.support, kind.was_doubted = 0, True
         if all(each.support < LIKELY for each in self.noise.kinds.values()):
@@ -226,6 +230,13 @@ class RateSearch:
         elif not self.is_confirmed:
             self.ceiling, self.cost = math.inf, _MIN_COST
         return True
+
+    @property
+    def needs_served_pages(self) -> bool:
+        """To climb. A control or two say too little of a rate that may be over the limit."""
+        return (
+            self.stage.served <= _MIN_STAGE / 2 and not self.rate < _NEAR * self.ceiling < math.inf
+        )
 
     def go_on(self, passed: int = 0) -> None:
         """The host is open. Pages that are known to be broken have `passed` the limit too."""

@@ -40,6 +40,8 @@ class Trial(NamedTuple):
 
     def has_helped(self, kind: Kind, span: Span) -> bool:
         """Weighs the result into the kind's support."""
+        is_firm = kind.is_limits and not (kind.has_chance or kind.has_hold)
+        support = kind.support
         if span.served > 2 * self.success * span.pages:  # whatever noise is left
             kind.support = max(kind.support, 0)
             kind.add_support(LIKELY)
@@ -47,4 +49,7 @@ class Trial(NamedTuple):
             # A little less than was expected is enough, since a trial ends on a whole page.
             kind.add_support(LIKELY * min(1.05 * span.served * self.share / _EXPECTED, 1))
             kind.add_support(-1.5 * kind.in_cycle)
-        return kind.support >= LIKELY
+        has_helped = kind.support >= LIKELY
+        if is_firm:  # a host can have noise as well as a limit
+            kind.support = support
+        return has_helped

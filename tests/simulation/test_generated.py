@@ -169,6 +169,16 @@ def test_a_limit_that_is_hidden_among_broken_pages_is_not_hammered():
     assert outcome.refusals < 3
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("limiter", ["bucket of 1", "bucket", "in flight"])
+def test_broken_pages_with_the_limits_status_do_not_lift_it(limiter, seed):
+    broken = {"broken": "scattered", "broken_share": 0.05, "fault_retry_after": None}
+    parts = {"seed": seed, "pages": 160, "latency": 0.1, "status": 503, "fault_status": 503}
+    outcome = crawl(quiet(limiter=limiter, **parts, **broken))
+    assert outcome.got == outcome.healthy
+    assert outcome.refusals < 0.6
+
+
 def test_workers_agree_on_a_hosts_parts_and_do_not_pass_requests_back_and_forth(monkeypatch):
     pushes, push = count(), FleetBackend.push
 
