@@ -222,7 +222,8 @@ class RateSearch:
         if self.trial and self.trial.kind == name:
             self._end_trial(self.trial, has_helped=False)
         is_young = self.whole.pages <= 2 * _MAX_STAGE and not (kind.closure or kind.was_doubted)
-        if kind.support < LIKELY or not is_young or recovered > 1:
+        is_borne_out = recovered > 1 and not kind.has_hold  # after a hold they do by chance too
+        if kind.support < LIKELY or not is_young or is_borne_out:
             return False
         kind.support, kind.was_doubted = 0, True
         if all(each.support < LIKELY for each in self.noise.kinds.values()):
