@@ -4,6 +4,7 @@ Time is simulated, so the figures are the same on any machine. The constants wer
 these seeds.
 """
 
+from itertools import product
 from multiprocessing import Pool
 from statistics import median
 
@@ -11,7 +12,7 @@ from tests.simulation.engine import Engine, PlainEngine
 from tests.simulation.generator import crawl, plan_of
 from tests.simulation.shops import crawl_shop, shop_of
 
-FIRST_SEED, UNLIMITED, LIMITED, SHOPS = 82_000, 300, 100, 300
+FIRST_SEED, UNLIMITED, LIMITED, SHOPS = 100_000, 300, 100, 300
 
 
 def pages(outcomes):
@@ -41,6 +42,23 @@ def outcomes_of(count, *, is_limited):
         return pool.map(crawl, [plan_of(seed, is_limited=is_limited) for seed in seeds], 1)
 
 
+def small_sites_with_one_status():
+    """As nginx has them: its limit and the site's broken pages both answer 503."""
+    same = {"status": 503, "fault_status": 503, "has_retry_after": False, "fault_retry_after": None}
+    plain = {"chance": 0, "outage": None, "is_chain": False, "is_startproject": False, "workers": 1}
+    site = {"pages": 160, "rate": 10, "shape": "host", "broken": "scattered", **same, **plain}
+    limiters = "bucket of 1", "bucket", "fixed window", "in flight"
+    mixes = product(limiters, (0.05, 0.1, 0.2), (0.03, 0.1), range(5))
+    plans = [
+        plan_of(seed, is_limited=True)._replace(
+            limiter=limiter, broken_share=share, latency=latency, **site
+        )
+        for seed, (limiter, share, latency, _) in enumerate(mixes, FIRST_SEED)
+    ]
+    with Pool() as pool:
+        return pool.map(crawl, plans)
+
+
 def lost_in_shop(seed):
     """By the plugin and by plain Scrapy. Each crawl needs a new limiter."""
     worlds = (crawl_shop(shop_of(seed), engine=engine) for engine in (Engine, PlainEngine))
@@ -61,6 +79,7 @@ def show_shops():
 
 if __name__ == "__main__":
     show_shops()
+    show("a limiter and broken pages with one status", small_sites_with_one_status())
     show("no limiter", outcomes_of(UNLIMITED, is_limited=False))
     limited = outcomes_of(LIMITED, is_limited=True)
     show("a limiter", limited)
