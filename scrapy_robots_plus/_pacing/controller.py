@@ -367,7 +367,7 @@ class Controller(Findings):
         if not self.blame(kind):
             self.search.noise.kind(kind).forget()
         blame, self.kind = self.blames.setdefault(kind, Blame()), kind
-        if not blame and self.search.doubt(kind, blame.recovered):
+        if not blame and self.search.doubt(kind, blame.recovered, self.success):
             blame.has_limited = False
         blame.was_blamed = True
         blame.control_passed()

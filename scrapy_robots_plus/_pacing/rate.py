@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 from .noise import LIKELY, MAX_NOISE, Kind, Noise
 from .span import Span
-from .trial import CALM, Trial
+from .trial import CALM, MOSTLY, Trial
 
 _MARGIN = 0.98
 """The part of a carried rate at which the crawl goes on."""
@@ -214,15 +214,15 @@ class RateSearch:
         for span in (self.cycle, self.stage):
             span.failing += response_time
 
-    def doubt(self, name: str, recovered: int) -> bool:
+    def doubt(self, name: str, recovered: int, success: float) -> bool:
         """Broken pages are refused in this way, so a trial or a young limit may rest on them.
-        One under which refused pages have `recovered` does not.
+        One does not if refused pages have `recovered` under it, and most first tries have `success`.
         """
         kind = self.noise.kind(name)
         if self.trial and self.trial.kind == name:
             self._end_trial(self.trial, has_helped=False)
         is_young = self.whole.pages <= 2 * _MAX_STAGE and not (kind.closure or kind.was_doubted)
-        is_borne_out = recovered > 1 and not kind.has_hold  # after a hold they do by chance too
+        is_borne_out = recovered > 1 and success > MOSTLY and not kind.has_hold
         if kind.support < LIKELY or not is_young or is_borne_out:
             return False
         kind.support, kind.was_doubted = 0, True

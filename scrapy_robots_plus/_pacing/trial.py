@@ -7,6 +7,8 @@ from .span import Span
 
 CALM = 0.8
 """The part of a carried rate at which a limit surely refuses nothing."""
+MOSTLY = 0.6
+"""A host that serves a smaller share at a calm rate has too many faults to show a limit."""
 _EXPECTED = 3
 """A trial lasts until so many refusals would have come, if speed had no part in them."""
 _MIN_PAGES, _MAX_PAGES = 20, 100
@@ -41,7 +43,7 @@ class Trial(NamedTuple):
     def has_helped(self, kind: Kind, span: Span) -> bool:
         """Weighs the result into the kind's support."""
         is_firm = kind.is_limits and not (kind.has_chance or kind.has_hold)
-        support = kind.support
+        is_firm, support = is_firm and span.served > MOSTLY * span.pages, kind.support
         if span.served > 2 * self.success * span.pages:  # whatever noise is left
             kind.support = max(kind.support, 0)
             kind.add_support(LIKELY)
