@@ -271,8 +271,7 @@ class Controller(Findings):
     def _go_on(self, answer: Answer) -> None:
         blame, passed = self.blame(self.kind), 0
         if (answer.is_control or self._stands_in(answer)) and blame.is_control_due:
-            passed = blame.run * (blame.has_limited and not self.search.needs_served_pages)
-            self.is_control_due = False
+            passed, self.is_control_due = blame.run * blame.has_limited, False
             blame.control_passed()
         if answer.sent_at >= self.since:
             self._end_run()

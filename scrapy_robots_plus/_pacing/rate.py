@@ -21,14 +21,14 @@ from typing import Any, NamedTuple
 
 from .noise import LIKELY, MAX_NOISE, Kind, Noise
 from .span import Span
-from .trial import CALM, MOSTLY, Trial
+from .trial import CALM, Trial
 
 _MARGIN = 0.98
 """The part of a carried rate at which the crawl goes on."""
 _MIN_STEP, _MAX_STEP = 1.03, 2.0
 """The factors by which a stage that passes raises the rate."""
-_NEAR = 0.9
-"""The part of a ceiling from which a rate may be over the limit."""
+_MOSTLY = 0.6
+"""A host that serves a smaller share of first tries has too many faults to bear a limit out."""
 _MAX_CUT = 4.0
 """The factor by which one cut may lower it."""
 _MIN_STAGE, _MAX_STAGE = 6, 100
@@ -216,13 +216,13 @@ class RateSearch:
 
     def doubt(self, name: str, recovered: int, success: float) -> bool:
         """Broken pages are refused in this way, so a trial or a young limit may rest on them.
-        One does not if refused pages have `recovered` under it, and most first tries have `success`.
+        A limit stands if refused pages have `recovered` under it, and most pages are served.
         """
         kind = self.noise.kind(name)
         if self.trial and self.trial.kind == name:
             self._end_trial(self.trial, has_helped=False)
         is_young = self.whole.pages <= 2 * _MAX_STAGE and not (kind.closure or kind.was_doubted)
-        is_borne_out = recovered > 1 and success > MOSTLY and not kind.has_hold
+        is_borne_out = recovered > 1 and success > _MOSTLY and not kind.has_hold
         if kind.support < LIKELY or not is_young or is_borne_out:
             return False
         kind.support, kind.was_doubted = 0, True
@@ -231,13 +231,6 @@ class RateSearch:
         elif not self.is_confirmed:
             self.ceiling, self.cost = math.inf, _MIN_COST
         return True
-
-    @property
-    def needs_served_pages(self) -> bool:
-        """To climb. A control or two say too little of a rate that may be over the limit."""
-        return (
-            self.stage.served <= _MIN_STAGE / 2 and not self.rate < _NEAR * self.ceiling < math.inf
-        )
 
     def go_on(self, passed: int = 0) -> None:
         """The host is open. Pages that are known to be broken have `passed` the limit too."""

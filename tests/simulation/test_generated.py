@@ -42,6 +42,10 @@ def test_a_control_that_fails_by_chance_does_not_renew_the_tries_of_broken_pages
     assert crawl(plan_of(seed, is_limited=False)).seconds < 17
 
 
+def test_a_limit_that_chance_has_confirmed_is_undone():
+    assert crawl(plan_of(110262, is_limited=False)).time < 2
+
+
 def test_a_page_that_another_worker_was_served_makes_403s_a_block():
     parts = {"limiter": "ban that renews", "rate": 0.6, "status": 403, "pages": 30}
     outcome = crawl(quiet(workers=3, is_startproject=True, layout="many parts", **parts))
