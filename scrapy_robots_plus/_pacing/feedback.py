@@ -242,7 +242,7 @@ class Feedback:
                     limit.controls.drop_all()
                 limit.controls.offer(place.part_key, control)
             elif limit.is_control(request):
-                limit.proofs.served(limit.tested_part, attempt.sent_at)
+                limit.proofs.served(limit.control_part, attempt.sent_at)
             member = self._scopes.member_of(limit, place)
             limit.ended(request, _passed(request, attempt, limit, member))
 

@@ -65,8 +65,8 @@ class Limit:
         self.quota: Quota | None = None
         self.controls, self.cache, self.proofs = KnownControls(), SiteCache(), Proofs()
         self.is_sending_control = self.is_control_a_probe = False
-        self.tested_part = ""
-        """The one that the latest control comes from, if this is a host with others."""
+        self.control_part = ""
+        """The key of the part that the latest control comes from."""
         self.reported_down = ""
         """The name under which the log has said so."""
         self.earlier_rate = 0.0
@@ -204,8 +204,14 @@ class Limit:
         return CONTROL in request.meta and not self.is_route
 
     def can_test(self, part_key: str) -> bool:
-        """Whether one of a host's parts can be tested apart from the others."""
-        return part_key.partition("/")[0] == self.key and self.controls.is_one_of_many(part_key)
+        """Whether a part of a host or a group can be tested apart from the others."""
+        return "/" not in self.key and self.controls.is_one_of_many(part_key)
+
+    @property
+    def tested_part(self) -> str:
+        """The latest control's, if it could leave this limit."""
+        host, slash, part = self.control_part.partition("/")
+        return slash + part if host == self.key and self.can_test(self.control_part) else ""
 
     def is_shown_wrong_by(self, served: Control, place: Place) -> bool:
         """Slowing down has brought no refused page back, and a page unlike them is served. So the

@@ -42,8 +42,7 @@ class Controls:
         control = limit.controls.of(part_key) or limit.control
         if limit.is_sending_control or not control:
             return
-        own = limit.controls.part_of(control)
-        limit.tested_part = own.removeprefix(limit.key) if limit.can_test(own) else ""
+        limit.control_part = limit.controls.part_of(control)
         limit.is_control_a_probe = limit.state.wants_control
         page = limit.refused.request if limit.refused else Request(control.url)
         url, meta = limit.cache.prepare(control, limit.state)

@@ -184,7 +184,7 @@ class Verdicts:
 
     async def _is_part_open(self, refusal: Refusal, sent_at: float) -> bool:
         limit, place, has_asked = self._limit_of(refusal), refusal.place, False
-        while limit.can_test(place.part_key) and not limit.proofs.take(place.part, sent_at):
+        while limit.can_test(place.part_key) and not limit.proofs.take(place.part_key, sent_at):
             has_changed = (
                 limit is not self._limit_of(refusal) or limit.state.phase is not Phase.OPEN
             )

@@ -159,6 +159,7 @@ def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
         pytest.param(96041, 2000, 1.25, id="the width is just under one that has failed"),
         pytest.param(96140, 600, 1.5, id="a broken section has the limit's status"),
         pytest.param(96136, 1000, 2, id="chance meets pages that the limit has refused first"),
+        pytest.param(110078, 2000, 1.5, id="a neighbour's controls pass while one host is limited"),
     ],
 )
 def test_a_mix_of_causes_costs_no_page(seed, pages, most):
