@@ -117,7 +117,7 @@ class WithoutHeartbeat(Hooked):
         ExecutionEngine._SLOT_HEARTBEAT_INTERVAL = 500
 
 
-def test_the_spider_closes_when_start_ends_with_filtered_requests(site, crawl):
+def test_the_spider_closes_when_start_ends_within_a_batch(site, crawl):
     urls = site.urls("/kept") * 4
     notes = crawl(urls, WithoutHeartbeat, CONCURRENT_REQUESTS=3, **NO_PLUGIN).notes
     assert notes == [*["crawl"] * 4, "closing"]
