@@ -126,7 +126,7 @@ class ReadsOnWhenFull(Small):
         while not self.crawler.engine.downloader.needs_backout():
             yield self.request(f"{self.targets[0]}{next(numbers)}")
         call_later(0, turns.append, True)
-        for number in itertools.islice(numbers, 3000):
+        while not turns and (number := next(numbers)) < 30_000:
             yield self.request(f"{self.targets[0]}{number}")
         self.notes.append(bool(turns))
         self.closing = deferred_from_coro(self.crawler.engine.close_spider_async())
@@ -136,6 +136,17 @@ def test_the_reactor_runs_while_start_is_read_into_a_full_downloader(site, crawl
     site.default = Reply(after=1)
     result = crawl([site.robots("").url()], ReadsOnWhenFull, CONCURRENT_REQUESTS=2, **reactor)
     assert result.notes == [True]
+
+
+class ClosesFromStart(Probe):
+    async def start(self):
+        await self.crawler.engine.close_spider_async(reason="enough")
+        yield self.request(self.targets[0])
+
+
+def test_start_may_close_the_spider(site, crawl, reactor):
+    result = crawl([site.url()], ClosesFromStart, **reactor)
+    assert result.stats["finish_reason"] == "enough"
 
 
 class SchedulesAtOnce(Small):
