@@ -12,6 +12,7 @@ from .._checks.body_files import readable
 from .._checks.checker import Checker
 from .._checks.page_licenses import PageLicenses, page_licenses
 from .._checks.record import Record
+from .._checks.responses import tags_of
 from .._files.routes import led_to
 from .._pacing.lane import PacingServices
 from .._reporting.reporter import Reporter
@@ -73,6 +74,8 @@ class Inspection:
         if not (origin and self._config.host_policy(origin.host).obey):
             return None, ()
         url, response, checker = page_url(request, response), readable(response), self._checker
+        if self._config.page_rules:
+            tags_of(response)  # they need its tags anyway, so no search for words could spare that
         drop = checker.signals.refusal(url, response, checker.robots.agent_of(request))
         if not drop and (licenses := page_licenses(url, response)):
             return await self._check_licenses(request, url, licenses)
