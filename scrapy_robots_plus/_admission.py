@@ -30,6 +30,7 @@ from ._requests.kinds import (
 )
 from ._requests.origin import Origin, origin_of
 from ._requests.queue import Queue
+from ._robotstxt.pace import NO_PACE
 from ._scrapy.httpcache import HttpCache, note_cache_miss
 from ._scrapy.requests import will_sleep
 from ._time.waits import MustWait
@@ -214,19 +215,20 @@ class Admission:
             return self._refuse(request, origin, drop, waited_in)
         if is_robots_txt(request) and verdict.rules and _takes_a_copy(request):
             return verdict.rules.file.response(request.url)
-        self._pacer.learn(origin, verdict.version, verdict.pace)
-        try:
-            if will_sleep(request):  # the last check sends it back for a turn, once it is awake
-                self._pacer.left_downloader(request)
-            else:
-                self._pacer.admit(request, origin)
-        except Drop as not_now:
-            return self._refuse(request, origin, not_now, waited_in)
+        if verdict.pace is not NO_PACE or self._pacer.may_pace(origin):
+            self._pacer.learn(origin, verdict.version, verdict.pace)
+            try:
+                if will_sleep(request):  # the last check sends it back for a turn, once it is awake
+                    self._pacer.left_downloader(request)
+                else:
+                    self._pacer.admit(request, origin)
+            except Drop as not_now:
+                return self._refuse(request, origin, not_now, waited_in)
         if not self._config.enforce and (
             unenforced := drop or self._pacer.too_slow(request, origin)
         ):
             self.note(request, unenforced)
-        self.tickets[request] = Ticket(target_url(request), origin, verdict)
+        self.tickets[request] = Ticket(verdict.url, origin, verdict)
         if agent := self._checker.robots.fixed_agent:
             request.meta[FIXED_AGENT] = agent
         return None
@@ -243,7 +245,8 @@ class Admission:
                 raise changed.drop
             ticket.verdict = verdict = changed
             self._pacer.learn(origin, verdict.version, verdict.pace)
-        self._pacer.admit_again(request, origin)
+        if self._pacer.may_pace(origin):
+            self._pacer.admit_again(request, origin)
         if self._cache:
             self._cache.sending(request)
         ticket.sent_under = verdict

@@ -16,7 +16,7 @@ STATUSES = frozenset({403, 408, 420, 429, 430, 500, 502, 503, 504, 509, *range(5
 TOO_FAST = frozenset({420, 429, 430, 509, 529})
 """Those of them that a site which is down does not send."""
 
-_CHALLENGES = frozenset({b"cf-mitigated", b"x-amzn-waf-action"})
+CHALLENGE_HEADERS = frozenset({b"cf-mitigated", b"x-amzn-waf-action"})
 _CACHE_HEADERS = frozenset(
     {b"age", b"cf-cache-status", b"x-cache", b"x-cache-status", b"x-proxy-cache"}
 )
@@ -34,13 +34,13 @@ _UNIX_SECONDS, _UNIX_MILLISECONDS = 1e9, 1e12
 
 def is_challenge(response: Response) -> bool:
     """A test for humans. That is a no to robots, and waiting does not end it."""
-    return not _CHALLENGES.isdisjoint(map(bytes.lower, response.headers))
+    return not CHALLENGE_HEADERS.isdisjoint(map(bytes.lower, response.headers))
 
 
 def is_from_cache(response: Response) -> bool:
     """A cache on the way has served it, so it says nothing of the server as it is now."""
     names = _CACHE_HEADERS.intersection(map(bytes.lower, response.headers))  # Scrapy's is slow
-    return any(_CACHE_HIT.search(response.headers[name] or b"") for name in names)
+    return bool(names) and any(_CACHE_HIT.search(response.headers[name] or b"") for name in names)
 
 
 def is_broken_connection(error: BaseException) -> bool:

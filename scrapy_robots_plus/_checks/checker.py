@@ -49,10 +49,10 @@ class Checker:
     async def page_verdict(self, page: Request, origin: Origin, licenses: PageLicenses) -> Verdict:
         """Waits for the licences that a page links to. `terms` holds those alone."""
         rules = self._robots_txt.known(origin, page)
-        verdict = Verdict(rules, self.robots.agent_of(page), NO_PACE, None)
+        verdict = Verdict(target_url(page), rules, self.robots.agent_of(page), NO_PACE, None)
         ask = partial(self._terms.page_verdict, verdict, page, origin, licenses)
         with self._terms.awaiting(origin, licenses.linked):
-            return self._explained(await self._waits.until(lambda queue: ask(bool(queue))), page)
+            return self._explained(await self._waits.until(lambda queue: ask(bool(queue))))
 
     def verdict_now(self, request: Request, origin: Origin, has_waited: bool) -> Verdict:
         """Raises `MustWait` if a file is not at hand."""
@@ -65,9 +65,9 @@ class Checker:
         verdict = self.robots.verdict(rules, request, origin)
         if self._config.usage and not verdict.drop and is_content(request):
             verdict = self._terms.verdict(verdict, request, origin, has_waited)
-            if not verdict.drop and (image := self.signals.image_refusal(target_url(request))):
+            if not verdict.drop and (image := self.signals.image_refusal(verdict.url)):
                 return replace(verdict, drop=image)
-        return self._explained(verdict, request) if verdict.drop or self._names_rules else verdict
+        return self._explained(verdict) if verdict.drop or self._names_rules else verdict
 
     def verdict_at_hand(self, request: Request, origin: Origin) -> Verdict | None:
         try:
@@ -83,7 +83,7 @@ class Checker:
         if rules is first.rules and self.robots.agent_of(request) == first.agent:
             return None
         verdict = replace(self.robots.verdict(rules, request, origin), terms=first.terms)
-        return self._explained(verdict, request)
+        return self._explained(verdict)
 
     def waits(self) -> list[HostWait]:
         return [*self._robots_txt.waits(), *self._terms.waits()]
@@ -92,12 +92,12 @@ class Checker:
         self._robots_txt.close()
         self._terms.close()
 
-    def _explained(self, verdict: Verdict, request: Request) -> Verdict:
+    def _explained(self, verdict: Verdict) -> Verdict:
         """The rule is looked up now, while the check has the rules in the CPU's cache."""
         if isinstance(verdict.drop, RobotsForbidden):
             verdict.drop.consulted = verdict.files
         elif self._names_rules and (rules := verdict.rules):
-            verdict.allowed_by = rules.parser.deciding_rule(target_url(request), verdict.agent)
+            verdict.allowed_by = rules.parser.deciding_rule(verdict.url, verdict.agent)
         return verdict
 
     async def _announce(self, rules: Rules, request: Request) -> None:

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class Verdict:
+    url: str
+    """The request's target."""
     rules: Rules | None
     """None where `ROBOTS_PLUS_HOSTS` exempts the host, or its file is unreachable."""
     agent: str
@@ -79,19 +81,17 @@ class RobotsCheck:
             raise ValueError(f"ROBOTSTXT_PARSER raised {describe_error(error)}") from error
 
     def verdict(self, rules: Rules | None, request: Request, origin: Origin) -> Verdict:
-        config, agent = self.config, self.agent_of(request)
+        config, url, agent = self.config, target_url(request), self.agent_of(request)
         pace = NO_PACE
         drop: RobotsForbidden | RobotsUnreachable | None = None
         if rules is not None:
             uses = config.usage if config.usage and is_content(request) else frozenset()
             try:
                 pace = rules.pace(agent)
-                drop = rules.refusal(target_url(request), agent, uses, config.also_obey)
+                drop = rules.refusal(url, agent, uses, config.also_obey)
             except Exception as error:  # a backend that raises has not given permission
-                drop = RobotsUnreachable(
-                    f"{type(rules.backend).__name__} failed on {printable(target_url(request))}: "
-                    + describe_error(error)
-                )
+                name, why = type(rules.backend).__name__, describe_error(error)
+                drop = RobotsUnreachable(f"{name} failed on {printable(url)}: {why}")
                 drop.__cause__ = error
         delay = config.host_policy(origin.host).delay if config.hosts else None
         if pace is not NO_PACE or delay is not None:
@@ -102,7 +102,7 @@ class RobotsCheck:
             if not config.visit_time:
                 pace = pace._replace(visit_times=())
             pace = pace if any(pace) else NO_PACE
-        return Verdict(rules, agent, pace, drop)
+        return Verdict(url, rules, agent, pace, drop)
 
 
 def own_agent(request: Request) -> str | None:

@@ -11,12 +11,11 @@ from .._answers.errors import RobotsForbidden, RobotsUnreachable
 from .._answers.files import File, is_denial
 from .._files.cache import FileCache, FileServices
 from .._reporting.waits import HostWait
-from .._requests.gateways import target_url
 from .._requests.origin import Origin
 from .._robotstxt.parser import Decision
 from .._robotstxt.rsl import License
 from .._robotstxt.tdmrep import RESERVED_USES, TDMREP, Reservations
-from .._rules.rules import MAX_LICENSES, Rules
+from .._rules.rules import MAX_LICENSES
 from .page_licenses import PageLicenses
 from .robots import Verdict
 
@@ -51,9 +50,7 @@ class TermsCheck:
         self, verdict: Verdict, request: Request, origin: Origin, has_waited: bool
     ) -> Verdict:
         """Adds to a verdict by which robots.txt allows. Raises `MustWait`."""
-        assert verdict.rules
-        answers = self._ask(verdict.rules, verdict.agent, request, origin, has_waited)
-        return _added(verdict, target_url(request), answers)
+        return _added(verdict, self._ask(verdict, request, origin, has_waited))
 
     def page_verdict(
         self,
@@ -64,16 +61,13 @@ class TermsCheck:
         has_waited: bool,
     ) -> Verdict:
         """Adds what the licences that a page names say of it. Raises `MustWait`."""
-        url = target_url(page)
         for inline in licenses.inline:
             if inline.problem:
                 self._reporter.unread(origin.url, f"has a page whose script {inline.problem}")
-            if why := objection(inline, "in the page", url, self._uses):
-                return replace(verdict, drop=_refusal(url, why))
-        linked = self._ask_licenses(
-            licenses.linked, verdict.rules, verdict.agent, page, origin, has_waited
-        )
-        return _added(verdict, url, linked)
+            if why := objection(inline, "in the page", verdict.url, self._uses):
+                return replace(verdict, drop=_refusal(verdict.url, why))
+        linked = self._ask_licenses(licenses.linked, verdict, page, origin, has_waited)
+        return _added(verdict, linked)
 
     @contextmanager
     def awaiting(self, origin: Origin, places: tuple[Origin, ...]) -> Iterator[None]:
@@ -95,10 +89,11 @@ class TermsCheck:
         self._licenses.close()
 
     def _ask(
-        self, rules: Rules, agent: str, request: Request, origin: Origin, has_waited: bool
+        self, verdict: Verdict, request: Request, origin: Origin, has_waited: bool
     ) -> Iterator[tuple[File, str | None]]:
         """Each file, with what it says against the request."""
-        url = target_url(request)
+        url, rules, agent = verdict.url, verdict.rules, verdict.agent
+        assert rules
         if self._uses & RESERVED_USES:
             if rules.parser.allowed(origin.url + TDMREP, agent):
                 file, reservations = self._tdmrep.get(origin, request, has_waited=has_waited)
@@ -112,20 +107,20 @@ class TermsCheck:
             self._reporter.unread(rules.file.url, problem)
         if places:
             places = places[:MAX_LICENSES]
-            yield from self._ask_licenses(places, rules, agent, request, origin, has_waited)
+            yield from self._ask_licenses(places, verdict, request, origin, has_waited)
         if (pages := self._awaited.get(origin)) and pages.total() >= _MAX_PAGES_WAITING:
             with suppress(RobotsUnreachable):  # this page may not name that licence
-                list(self._ask_licenses(next(iter(pages)), rules, agent, request, origin, True))
+                list(self._ask_licenses(next(iter(pages)), verdict, request, origin, True))
 
     def _ask_licenses(
         self,
         places: Iterable[Origin],
-        rules: Rules | None,
-        agent: str,
+        verdict: Verdict,
         request: Request,
         origin: Origin,
         has_waited: bool,
     ) -> Iterator[tuple[File, str | None]]:
+        rules, agent = verdict.rules, verdict.agent
         for place in places:
             # Another origin's robots.txt is asked by the fetch itself.
             is_own = place.url.startswith(origin.url + "/")
@@ -133,7 +128,7 @@ class TermsCheck:
                 self._reporter.unread(place.url, "is a licence that robots.txt forbids us to read")
                 continue
             file, licence = self._licenses.get(place, request, has_waited=has_waited)
-            yield file, objection(licence, place.url, target_url(request), self._uses)
+            yield file, objection(licence, place.url, verdict.url, self._uses)
 
     async def _announce(self, read: tuple[File, Terms], request: Request) -> None:
         file, terms = read
@@ -141,17 +136,17 @@ class TermsCheck:
             self._reporter.unread(file.url, problem)
 
 
-def _added(verdict: Verdict, url: str, answers: Iterable[tuple[File, str | None]]) -> Verdict:
+def _added(verdict: Verdict, answers: Iterable[tuple[File, str | None]]) -> Verdict:
     terms, drop = verdict.terms, verdict.drop
     try:
         for file, why in answers:
             terms += (file,)
             if why:
-                drop = _refusal(url, why)
+                drop = _refusal(verdict.url, why)
                 break
     except RobotsUnreachable as error:
         return replace(verdict, terms=terms, drop=error)
-    return Verdict(verdict.rules, verdict.agent, verdict.pace, drop, terms)
+    return Verdict(verdict.url, verdict.rules, verdict.agent, verdict.pace, drop, terms)
 
 
 def _refusal(url: str, why: str) -> RobotsForbidden:

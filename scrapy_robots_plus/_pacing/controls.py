@@ -10,7 +10,7 @@ from scrapy.http import Response
 
 from .._answers.refusals import is_from_cache
 from .._eviction import make_room
-from .._requests.gateways import TARGET, target_url, unquoted
+from .._requests.gateways import TARGET, unquoted
 from .._robotstxt.paths import path_and_query
 from .places import keys_around
 
@@ -157,11 +157,11 @@ class Candidates:
         return self._is_repeated.get(url, False)
 
 
-def control_from(request: Request, response: Response) -> Control | None:
+def control_from(request: Request, url: str, response: Response) -> Control | None:
+    """`url` is the request's target."""
     if request.method != "GET" or response.status != 200 or request.meta.get("dont_retry"):
         return None
-    url = target_url(request)
-    via = request.url if TARGET in request.meta and url != request.url else ""
+    via = request.url if url != request.url and TARGET in request.meta else ""
     if via and unquoted(url) not in unquoted(via):
         return None  # the gateway takes its target from elsewhere, such as a header
     is_large = hasattr(response, "body_file") or len(response.body) > _LARGE

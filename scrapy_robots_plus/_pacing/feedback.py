@@ -13,6 +13,7 @@ from .._answers.errors import describe_error
 from .._answers.files import ServerError
 from .._answers.outage import without_frames
 from .._answers.refusals import (
+    CHALLENGE_HEADERS,
     STATUSES,
     TOO_FAST,
     is_broken_connection,
@@ -34,11 +35,12 @@ from .lane import PacingServices
 from .limit import Limit, Refused
 from .patience import max_pause_of, patience_of
 from .places import Place, part_of, pattern_of, place_of, route_of, widenings
-from .quota import Allowance, Quota, allowance_of
+from .quota import QUOTA_HEADERS, Allowance, Quota, allowance_of
 from .scopes import Scopes
 from .strikes import BY_ROUTE, Strikes
 
 _REMEMBERED = 2000
+_LIMIT_HEADERS = CHALLENGE_HEADERS | QUOTA_HEADERS
 
 
 @dataclass(slots=True)
@@ -125,6 +127,10 @@ class Feedback:
             if isinstance(result, Exception) and is_failure and may_pass(result):
                 self._refused(request, attempt, result, None, None)
             return attempt
+        is_usual = result.status == 200 and not self._has_limit(attempt)
+        if is_usual and _LIMIT_HEADERS.isdisjoint(map(bytes.lower, result.headers)):
+            attempt.response = result
+            return attempt
         allowance = self._read_quota(request, attempt, result)
         if is_challenge(result):
             self._reporter.blocked(attempt.origin.host, "a challenge", CONTROL not in request.meta)
@@ -175,7 +181,8 @@ class Feedback:
 
     def replayed(self, request: Request, origin: Origin, response: Response) -> None:
         """By Scrapy's HTTP cache. The host has served it once, so it can be a control."""
-        self._control_from(request, self._config.clock_of(origin.host), response)
+        host = self._config.clock_of(origin.host)
+        self._control_from(request, target_url(request), host, response)
 
     def past_of(self, key: str) -> tuple[Controller, KnownControls]:
         """For a new limit: what its served pages have shown, and which of them can be controls."""
@@ -196,6 +203,9 @@ class Feedback:
                 )
         return state, controls
 
+    def _has_limit(self, attempt: Attempt) -> bool:
+        return bool(attempt.limits or (self._scopes.limits and attempt.host in self._scopes))
+
     def _error_in(self, request: Request, attempt: Attempt, response: Response) -> Exception | None:
         status = response.status
         if status in STATUSES:
@@ -213,8 +223,10 @@ class Feedback:
             return ServerError("a page that ROBOTS_PLUS_IS_REFUSAL names", response.status)
         return None
 
-    def _control_from(self, request: Request, host: str, response: Response) -> Control | None:
-        control = control_from(request, response)
+    def _control_from(
+        self, request: Request, url: str, host: str, response: Response
+    ) -> Control | None:
+        control = control_from(request, url, response)
         if not control or self._candidates.served(host, control):
             return control
         for limit in self._scopes.beside(host):
@@ -222,18 +234,18 @@ class Feedback:
         return None
 
     def _was_served(self, request: Request, attempt: Attempt, response: Response) -> None:
-        host, strikes = attempt.host, attempt.strikes
+        url, host, strikes = target_url(request), attempt.host, attempt.strikes
         if not is_own(request):
             self._scheduler.served(attempt.origin.host)
             self._scopes.guests.served(host)
-        url, control = target_url(request), self._control_from(request, host, response)
+        control = self._control_from(request, url, host, response)
         own = strikes.by(is_route=False) if strikes else ()
         times = attempt.sent_at, attempt.ended_at
         route = route_of(request, url)
         self._served.append(_Served(host, route, url, *times, control, own, attempt.states_quota))
         if strikes:
             self._retries.refund(request, strikes.tries)
-        if host not in self._scopes and not attempt.limits:
+        if not self._has_limit(attempt):
             return
         place = place_of(request, attempt.origin, self._config)
         for limit in self._scopes.covering(place):

@@ -74,6 +74,12 @@ class Pacer:
 
     # One request's way.
 
+    def may_pace(self, origin: Origin) -> bool:
+        """The one check for a host that asks for nothing. If false, it has no lane to wait in."""
+        if self._scopes.limits:
+            return True
+        return bool(self._hosts) and self._config.clock_of(origin.host) in self._hosts
+
     def learn(self, origin: Origin, version: float, pace: Pace) -> None:
         name = self._config.clock_of(origin.host)
         if pace is NO_PACE and name not in self._hosts:
@@ -147,7 +153,8 @@ class Pacer:
 
     def sent(self, request: Request, origin: Origin) -> bool:
         """True if the request took a turn. `answered` must follow."""
-        lane, name = self._lane_of(request, origin), self._config.clock_of(origin.host)
+        lane = self._lane_of(request, origin) if self.may_pace(origin) else None
+        name = self._config.clock_of(origin.host)
         if departures := self._reporter.departures:
             departures.left(request, target_url(request), *pace_of(request, lane))
         self._feedback.sent(request, origin, name, lane.limits if lane else [])
@@ -424,8 +431,6 @@ class Pacer:
                     lane.overtaken.discard(request)
 
     def _lane_of(self, request: Request, origin: Origin) -> Lane | None:
-        if not (self._hosts or self._scopes.limits):
-            return None
         name, scopes = self._config.clock_of(origin.host), self._scopes
         if not (name in self._hosts or (scopes.limits and (name in scopes or scopes.has_routes))):
             return None

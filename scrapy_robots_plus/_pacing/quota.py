@@ -13,7 +13,7 @@ _PAIRS = [
     (prefix + b"remaining", prefix + b"reset")
     for prefix in (b"ratelimit-", b"x-ratelimit-", b"x-rate-limit-")
 ]
-_NAMES = frozenset({b"ratelimit", *(remaining for remaining, _ in _PAIRS)})
+QUOTA_HEADERS = frozenset({b"ratelimit", *(remaining for remaining, _ in _PAIRS)})
 _NUMBER = re.compile(rb"\s*(\d{1,16}(?:\.\d+)?)s?\s*(?:[;,].*)?")
 _QUOTED = re.compile(rb'"[^"]*"')
 _PARAMETER = re.compile(rb"(?<![\w-])(r|t|remaining|reset)\s*=\s*([^\s;,]+)", re.IGNORECASE)
@@ -30,7 +30,7 @@ def allowance_of(response: Response, wall: float, longest: float) -> Allowance |
     """The tightest limit that a response states. A reset later than `longest` is not believed:
     if it is true, the site will say so with a refusal.
     """
-    if _NAMES.isdisjoint(map(bytes.lower, response.headers)) or is_from_cache(response):
+    if QUOTA_HEADERS.isdisjoint(map(bytes.lower, response.headers)) or is_from_cache(response):
         return None
     found = []
     for remaining, reset in _stated(response):

@@ -273,7 +273,7 @@ class EngineAdapter:
         except Exception:  # a damaged entry is the cache's to report
             return False
 
-    def _downloaded(self) -> None:
+    def _downloaded(self, **_: object) -> None:
         """A name can stay and lose its use, so we check that each response has passed our hook."""
         self._unannounced -= 1
         if self._unannounced < 0:

@@ -83,6 +83,7 @@ class WaitingScheduler:
         self._closed: dict[str, Queue] = {}
         self._open: OrderedDict[str, Queue] = OrderedDict()
         self._postponed = Postponed(backend, clock)
+        self.served = self._postponed.served
         self._turns: deque[tuple[Queue, Callable[[Release], Request | None]]] = deque()
         self._in_flight: dict[Request, _InFlight] = {}
         self._in_flight_to: dict[str, int] = {}
@@ -232,9 +233,6 @@ class WaitingScheduler:
         """When the engine has a slot, `take` is called with a way to release one request."""
         self._turns.append((queue, take))
         self._engine.wake()
-
-    def served(self, host: str) -> None:
-        self._postponed.served(host)
 
     def size(self, queue: str) -> int:
         return self._queues.size(queue)

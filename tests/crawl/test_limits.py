@@ -119,6 +119,12 @@ def test_a_challenge_is_delivered_at_once_and_named(site, crawl):
     assert sum("blocks this crawler" in text for text in result.logged("WARNING")) == 1
 
 
+def test_a_challenge_with_status_200_is_named(site, crawl):
+    site.default = Reply(headers={"cf-mitigated": "challenge"})
+    result = crawl(site.numbered(2), errors=True)
+    assert sum("blocks this crawler" in text for text in result.logged("WARNING")) == 1
+
+
 def test_a_control_has_the_pages_headers_and_does_not_reach_the_spider(site, crawl, reactor):
     site.route("/broken", Reply(status=500))
     last = {"url": site.url("/broken"), "headers": {"X-Key": "k", "If-None-Match": "a"}}
