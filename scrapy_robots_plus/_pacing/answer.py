@@ -47,3 +47,5 @@ class Answer(NamedTuple):
     """That is so only for its part, as where a site's POSTs have a limit of their own."""
     tested_part: str = ""
     """The one that a control comes from, if its host has others."""
+    is_final: bool = False
+    """Its page is not asked for again, as when the spider handles the status."""

@@ -3,10 +3,7 @@
 While the pages are *blamed*, such a refusal says nothing of our speed until its page is served.
 """
 
-from dataclasses import dataclass, field
-from typing import Any
-
-from .history import History
+from dataclasses import dataclass
 
 _MAX_SCORE = 8
 _MIN_RUN, _MAX_RUN = 4, 32
@@ -22,7 +19,8 @@ class Blame:
     run: int = 0
     """The refusals since the last control."""
     max_run: int = _MIN_RUN
-    in_cycle: int = 0
+    streak: int = 0
+    """The same since anything was served."""
     doubtful: int = 0
     """The pages that have not been served since."""
     recovered: int = 0
@@ -35,16 +33,10 @@ class Blame:
     """The same, or a control has been refused."""
     most: int = 0
     """The most refusals that one page has had."""
-    history: History = field(default_factory=History)
-    was_blamed: bool = False
     has_outlasted_rest: bool = False
     """Whether a page was refused after a longer rest than its control had needed."""
     has_limited: bool = False
     """Whether such refusals have ever slowed the crawl for good reason."""
-
-    @classmethod
-    def load(cls, state: dict[str, Any]) -> "Blame":
-        return cls(**{**state, "history": History(**state["history"])})
 
     def __bool__(self) -> bool:
         return self.score > 0
@@ -61,11 +53,6 @@ class Blame:
     @property
     def is_in_doubt(self) -> bool:
         return self.is_mixed and not self.is_firm
-
-    @property
-    def has_passed_control(self) -> bool:
-        """Since the host was last closed."""
-        return self.max_run > _MIN_RUN
 
     @property
     def is_sure(self) -> bool:
@@ -97,7 +84,7 @@ class Blame:
 
     def retried(self, *, is_served: bool, success: float) -> None:
         """`success` is the share of first tries that are served."""
-        if self or self.has_passed_control:
+        if self or self.controls:
             self.add(_ALIKE * success - is_served)
 
     def share(self, served: int) -> float:

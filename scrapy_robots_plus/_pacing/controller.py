@@ -13,7 +13,8 @@ A *control* tells the page from the host: it asks again for a page that the host
     DOWN       the same, rarely       the same               DOWN
 
 While the pages are blamed, their refusals cause no pause, and only have a control sent among them.
-A bare 403 starts so, since it may be a private page.
+A bare 403 starts so, since it may be a private page. A *retest* is a refused page's next try, put
+first in its queue. Once it is served, the refusal counts against our speed after all.
 
 Where no page can be repeated, as in a crawl of POSTs, one that has not been tried stands in for the
 control, until a refused page is served.
@@ -24,6 +25,7 @@ from __future__ import annotations
 import json
 import math
 from collections import Counter
+from collections.abc import Sequence
 from itertools import takewhile
 
 from .._answers.outage import MAX_PAUSE, rest_after
@@ -35,7 +37,6 @@ from .noise import LIKELY, MAX_NOISE
 from .outliers import FEWEST_REFUSALS, Outliers
 from .rate import RateSearch, Share, Sign
 from .sections import Sections
-from .trial import CALM
 from .workers import Workers
 
 _MIN_PAUSE = 0.25
@@ -51,8 +52,8 @@ _MAX_REST = 10.0
 """Seconds. A limit that needs longer for one request is seen as a closure."""
 _UNLUCKY = 3
 """Earlier refusals of one page. Another is an alarm by itself."""
-_PRIOR_PAGES = 6
-"""Added to those that were served, so that one unlucky page among broken ones cuts little."""
+_FOUND_OUT = 2 / 3
+"""The part of a limit's refusals among broken pages that retests have shown by the next cut."""
 _LEAST_CARRIED = 3
 """Pages of a cycle in which pages were blamed, so that its cut is bounded."""
 _SLOW_PROBE_SECONDS, _SLOW_IN_GROUP = 5.0, 1.5
@@ -67,7 +68,7 @@ class Controller(Findings):
     def loads(cls, text: str) -> Controller:
         """Raises `ValueError`, `TypeError` or `KeyError` for what another release has written."""
         state = json.loads(text)
-        state["blames"] = {name: Blame.load(each) for name, each in state["blames"].items()}
+        state["blames"] = {name: Blame(**each) for name, each in state["blames"].items()}
         state.update(search=RateSearch.load(state["search"]), phase=Phase(state["phase"]))
         state.update(coverage=Coverage(**state["coverage"]), workers=Workers(**state["workers"]))
         state.update(sections=Sections(**state["sections"]), outliers=Outliers(**state["outliers"]))
@@ -94,6 +95,14 @@ class Controller(Findings):
         return max(last + slow, self.next_at) - now
 
     # What happens to it.
+
+    def skip_turn_before(self, strikes: Sequence[tuple[float, str]]) -> None:
+        """Before a retest, or it could fall into step with a limit that refuses every other one."""
+        search, (refused_at, kind) = self.search, strikes[-1]
+        is_retest = len(self.standing(strikes, kind)) == 1 and refused_at > search.cut_at
+        is_in_doubt = self.blame(kind) and not search.noise.has_other(kind)
+        if is_retest and is_in_doubt and self.phase is Phase.OPEN:
+            self.next_at, search.skipped = self.next_at + search.gap, search.skipped + search.gap
 
     def take_turn(self, start: float, least_gap: float) -> None:
         self.next_at = max(self.next_at, start + self.search.gap)
@@ -145,12 +154,13 @@ class Controller(Findings):
         self.needs_stand_in = answer.needs_stand_in
         self.coverage.are_unlike_controls = answer.is_unlike_controls
         self.search.noise.kind(answer.kind).error = answer.error
+        self.search.note_speed(math.nextafter(answer.sent_at, math.inf))
         is_private = answer.is_block and self.served > 0
         blame = self.blames.setdefault(answer.kind, Blame(float(is_private)))
         if not answer.strikes:
             self.members = [*self.members[-2:], answer.member]
-        elif (noise := self.search.noise).has_other(answer.kind):  # it has now passed the limit
-            latest = takewhile(lambda x: noise.kind(x[1]).is_limits, reversed(answer.strikes))
+        elif blame or self.search.noise.has_other(answer.kind):  # it has now passed the limit
+            latest = takewhile(lambda x: self._has_passed(x[1], answer), reversed(answer.strikes))
             self._recovered(answer._replace(strikes=list(latest)))
         is_new = not answer.is_control and all(kind != answer.kind for _, kind in answer.strikes)
         blame.doubtful, self.newly_refused = blame.doubtful + is_new, self.newly_refused + is_new
@@ -161,6 +171,12 @@ class Controller(Findings):
         elif answer.sent_at >= self.reopened_at:
             self._refused(answer)
 
+    def _has_passed(self, earlier: str, page: Answer) -> bool:
+        """Whether a page that now fails in its own way has passed what refused it before."""
+        noise = self.search.noise
+        may_be_limit = not (self.blame(earlier) or noise.limits_kind)
+        return earlier != page.kind and (noise.kind(earlier).is_limits or may_be_limit)
+
     def _served(self, answer: Answer, *, is_probe: bool) -> None:
         search, was_open_at, was_closed = self.search, self.open_at, self.is_closed
         self.open_at = max(was_open_at, answer.sent_at)
@@ -170,8 +186,8 @@ class Controller(Findings):
         if not (answer.is_control or answer.strikes):
             self.sections.served()
         self._recovered(answer)
-        for blame in () if is_probe else self.blames.values():
-            blame.history.was_served(answer.sent_at)
+        if not is_probe:
+            search.noise.history.was_served(answer.sent_at)
         # A page takes longer than a refusal, so it may have passed before the host closed.
         is_news = not (answer.is_control or answer.sent_at < self.since < math.inf)
         if is_probe:
@@ -209,7 +225,6 @@ class Controller(Findings):
     def _start_afresh(self, now: float) -> None:
         self.search, self.coverage.members, self.phase = RateSearch(), [], Phase.OPEN
         self.next_at = self.reopened_at = now
-        self._begin_period(now)
         self._end_run()
 
     def _stands_in(self, page: Answer) -> bool:
@@ -238,7 +253,9 @@ class Controller(Findings):
             return False
         # A limit has let this one through after so long, and will let the page through too.
         took = control.sent_at - was_open_at
-        rest = min(1.5 * took, max(2 * search.rest, 0.0 if kind.has_chance else _MAX_REST))
+        is_paced = search.rate and search.cycle.served > _CONTROLS
+        longest = 4 * search.rest if is_paced else 0.0 if kind.is_noisy else _MAX_REST
+        rest = min(1.5 * took, max(2 * search.rest, longest))
         self._pause(Phase.RETRYING, control.at, control.sent_at + rest - control.at)
         return True
 
@@ -247,9 +264,7 @@ class Controller(Findings):
         standing = [strike for strike in answer.strikes if not self.was_closed_at(strike[0])]
         for sent_at, kind in standing:
             self.sections.refute(sent_at)
-            self.blames.setdefault(kind, Blame()).history.was_refused(sent_at)
-            if self.blame(kind) and sent_at >= self.reopened_at:
-                self._healthy_page_was_refused(kind, answer.sent_at)
+            self._healthy_was_refused(kind, sent_at)
         counts = Counter(kind for _, kind in standing)
         for kind in {kind for _, kind in answer.strikes}:
             blame, count = self.blames.setdefault(kind, Blame()), counts[kind]
@@ -262,60 +277,78 @@ class Controller(Findings):
                 blame.retried(is_served=True, success=self.success)
                 blame.refused_healthy(count - 1)
 
-    def _healthy_page_was_refused(self, kind: str, sent_at: float) -> None:
-        """While pages are blamed no trial can measure the noise, but those that recover show it."""
-        blame = self.blame(kind)
-        usual = 0.0 if blame.has_limited else blame.share(self.served)
-        self.search.noise.was_refused(kind, sent_at, usual=usual)
+    def _healthy_was_refused(self, kind: str, sent_at: float, in_flight: float = math.inf) -> None:
+        """Unless the pages are blamed, it has counted towards an alarm already."""
+        noise = self.search.noise
+        noise.history.was_refused(kind, sent_at)
+        if self.blame(kind) and sent_at >= self.search.cut_at and noise.history.is_recent(sent_at):
+            noise.kind(kind).was_refused(sent_at, in_flight)
 
     def _go_on(self, answer: Answer) -> None:
-        blame, passed = self.blame(self.kind), 0
-        if (answer.is_control or self._stands_in(answer)) and blame.is_control_due:
-            passed, self.is_control_due = blame.run * blame.has_limited, False
-            blame.control_passed()
+        blame, search = self.blame(self.kind), self.search
+        blame.has_limited |= search.noise.kind(self.kind).is_limits
+        passed = blame.streak // 2 * (answer.is_control and self.may_be_limits(self.kind))
+        if blame and (answer.is_control or self._stands_in(answer)):
+            self.is_control_due = False
+            if blame.is_control_due:
+                blame.control_passed()
         if answer.sent_at >= self.since:
             self._end_run()
         if kind := self._exceeded():
-            self.kind, self.since = kind, min(self.since, answer.at)
-            self._pause(Phase.RESTING, answer.at, self.search.rest)
+            self.kind, self.since, self.is_cut_due = kind, min(self.since, answer.at), True
+            self._pause(Phase.RESTING, answer.at, search.rest)
         else:
-            rate = self.search.rate
-            self.search.go_on(passed)
-            if not rate <= self.search.rate <= rate / CALM:
-                self._begin_period(answer.at)
+            search.go_on(answer.at, passed)
 
     def _refused(self, answer: Answer) -> None:
-        search, blame = self.search, self.blames[answer.kind]
+        search, blame, kind = self.search, self.blames[answer.kind], answer.kind
         self._note_refusal(answer)
-        blame.run += bool(blame) and not (self.needs_stand_in and answer.strikes)
-        blame.in_cycle += 1
-        search.sent(answer.sent_at)
-        if answer.strikes and answer.strikes[-1][1] == answer.kind:
-            blame.retried(is_served=False, success=self.success)
-        if blame or search.noise.has_other(answer.kind):
-            search.failed(answer.at - answer.sent_at)
-        if not blame:
-            search.noise.was_refused(answer.kind, answer.sent_at, answer.in_flight)
-        if not (blame and answer.strikes) and search.noise.is_likeliest(answer.kind):
-            self.coverage.refused(answer, search.last_gap)
+        self._count(answer, standing := self.standing(answer.strikes, kind))
         if self.phase is not Phase.OPEN:
             return
-        self.kind, self.is_block, self.is_stated = answer.kind, answer.is_block, answer.is_stated
+        self.kind, self.is_block, self.is_stated = kind, answer.is_block, answer.is_stated
         search.hold = answer.retry_after or search.hold
         if blame and self.needs_stand_in and blame.run >= 2 * blame.max_run:
             self._pause(Phase.CHECKING, answer.at, search.rest)
         elif blame:
             # One refusal asks for it, so that a fleet sends one. Its worker may have miscounted.
             self.is_control_due = blame.run == blame.max_run or blame.run >= 2 * blame.max_run
-            search.go_on(not blame.has_limited)
-        elif search.is_exceeded(answer.kind) or self._is_unlucky(answer):
-            # What other workers send before they hear of a hold is no probe.
-            self._pause(Phase.RESTING, answer.at, max(search.rest, min(answer.retry_after, 1.0)))
+            if may_be_limits := self.may_be_limits(kind):
+                self.is_control_due |= not blame.streak % search.pages_for_control
+            search.go_on(answer.at, not may_be_limits)
+        else:
+            # Its refusals before the last cut say nothing of the present rate.
+            earlier = sum(sent_at >= search.cut_at for sent_at in standing)
+            self.is_cut_due = search.is_exceeded(kind) or earlier >= _UNLUCKY
+            # A broken page must be found before it passes for noise.
+            may_be_broken = (
+                earlier > 0 and search.is_limited and not search.noise.kind(kind).is_noisy
+            )
+            may_be_broken &= not (self.needs_stand_in or search.noise.has_other(kind))
+            if self.is_cut_due or may_be_broken:
+                # What other workers send before they hear of a hold is no probe.
+                rest = max(search.rest, min(answer.retry_after, 1.0))
+                self._pause(Phase.RESTING, answer.at, rest)
 
-    def _is_unlucky(self, page: Answer) -> bool:
-        """Its refusals before the last cut say nothing of the present rate."""
-        standing = self.standing(page.strikes, page.kind)
-        return sum(sent_at >= self.search.cut_at for sent_at in standing) >= _UNLUCKY
+    def _count(self, answer: Answer, standing: list[float]) -> None:
+        search, blame, kind = self.search, self.blames[answer.kind], answer.kind
+        search.sent(answer.sent_at)
+        search.noise.kind(kind).raw += 1
+        blame.run += bool(blame) and not (self.needs_stand_in and answer.strikes)
+        if standing:
+            blame.retried(is_served=False, success=self.success)
+        elif blame and self.is_surprising_run(kind):
+            blame.score = 0
+        if blame or search.noise.has_other(kind):
+            search.failed(answer.at - answer.sent_at)
+        if blame:
+            blame.streak += 1
+        else:
+            search.noise.kind(kind).was_refused(answer.sent_at, answer.in_flight)
+        if blame or answer.is_final:
+            search.noise.history.was_refused(kind, answer.sent_at, is_broken=bool(blame))
+        if not (blame and answer.strikes) and search.noise.is_likeliest(kind):
+            self.coverage.refused(answer, search.last_gap)
 
     def _note_refusal(self, answer: Answer) -> None:
         if self.since == math.inf:
@@ -327,7 +360,8 @@ class Controller(Findings):
         # An outage may change its status as it goes on, where a limit does not.
         is_limit = self.search.noise.kind(self.kind).is_limits and self.open_at >= self.reopened_at
         is_other = answer.kind != self.kind and phase is not Phase.OPEN
-        if is_other and (is_limit or not (self.is_closed or answer.is_control)):
+        is_pages_own = not answer.is_control and (bool(blame) or not self.is_closed)
+        if is_other and (is_limit or is_pages_own):
             # It has passed the limit, if there is one. Or an outage has begun.
             self._reopen(answer, may_cut=is_limit or blame.doubtful > 1)
             self._refused(answer)
@@ -338,9 +372,8 @@ class Controller(Findings):
             self.kind, self.is_block, self.is_control_due = answer.kind, answer.is_block, False
             blame.meets_healthy, were_blamed = True, bool(blame)
             if phase is Phase.OPEN:
-                blame.history.was_refused(answer.sent_at)
+                self._healthy_was_refused(answer.kind, answer.sent_at, answer.in_flight)
             if blame:
-                self._healthy_page_was_refused(answer.kind, answer.sent_at)
                 blame.control_failed()
             if phase is Phase.OPEN and were_blamed and not answer.is_block:  # it may be chance
                 self.failed_controls = 1
@@ -354,7 +387,9 @@ class Controller(Findings):
             self._refused(answer)
             return
         elif self.wants_refused_page:
-            self._pause(Phase.CHECKING, answer.at, self.next_at - answer.at)
+            # After a broken page, a limit would refuse each control that comes at once.
+            rest = self.search.gap * (blame.meets_healthy and self.failed_controls > 0)
+            self._pause(Phase.CHECKING, answer.at, self.next_at + rest - answer.at)
             return
         self._close(answer)
         if not answer.is_control:
@@ -363,12 +398,10 @@ class Controller(Findings):
                 self.coverage.set_apart()
 
     def _blame(self, kind: str) -> None:
-        if not self.blame(kind):
-            self.search.noise.kind(kind).forget()
         blame, self.kind = self.blames.setdefault(kind, Blame()), kind
-        if not blame and self.search.doubt(kind, blame.recovered, self.success):
-            blame.has_limited = False
-        blame.was_blamed = True
+        self.is_cut_due = False
+        if not blame:
+            self.search.doubt(kind)
         blame.control_passed()
 
     def _close(self, answer: Answer) -> None:
@@ -397,13 +430,18 @@ class Controller(Findings):
             stopped_for = 0.0 if self.phase is Phase.OPEN else answer.at - self.stopped_at
             grown = elapsed if is_repeated else _PAUSE_GROWTH * stopped_for
             pause = max(self.search.rest, _MIN_PAUSE, grown)
-            if self.failed_probes == 1 and kind.support > 0:
+            if self.failed_probes == 1 and kind.support >= LIKELY:
                 pause = max(pause, kind.closure / 2 - elapsed)
             self._pause(Phase.CLOSED, answer.at, min(pause, answer.max_pause, max(left, 0.0)))
 
     def _reopen(self, answer: Answer, *, may_cut: bool) -> None:
-        was_closed = self._is_shown_closed()
-        kind = self.kind if was_closed or not self.blame(self.kind) else self._exceeded()
+        was_closed, blame = self._is_shown_closed(), self.blame(self.kind)
+        if blame and not (was_closed or self.needs_stand_in):
+            blame.recovered += self.failed_controls  # those are healthy pages
+            for _ in range(1, self.failed_controls):
+                self._healthy_was_refused(self.kind, self.stopped_at)
+        is_hosts = was_closed or self.is_cut_due or (self.failed_controls and not blame)
+        kind, self.is_cut_due = self.kind if is_hosts else self._exceeded(), False
         if kind and may_cut and not self.is_stated:
             self._cut(answer.sent_at, kind, was_closed)
         else:
@@ -411,67 +449,51 @@ class Controller(Findings):
                 self.search.noise.kind(kind).forget()
             if kind and was_closed:
                 self.search.noise.kind(kind).outage = answer.sent_at - self.since
-                self.search.noise.kind(kind).add_support(LIKELY * bool(self.search.inherited))
+                self.search.noise.kind(kind).add_sign(LIKELY * bool(self.search.inherited))
             self.search.resume(answer.sent_at)
-            if self.blame(kind).history.overload:
-                self._begin_period(answer.sent_at)
         if self.failed_controls:  # one or two may have failed by chance
             began = self.since if was_closed else self.stopped_at
             self.closures = [*self.closures[-7:], [began, answer.sent_at]]
         if was_closed:
-            self.blame(self.kind).host_was_at_fault(is_sure=self.is_block or self.needs_stand_in)
-        elif self.blame(self.kind) and not self.needs_stand_in:
-            self.blame(self.kind).recovered += self.failed_controls  # those are healthy pages
-        self.blame(self.kind).run = 0
+            blame.host_was_at_fault(is_sure=self.is_block or self.needs_stand_in)
+        blame.run = 0
         self.phase, self.reopened_at, self.is_control_due = Phase.OPEN, answer.sent_at, False
         self.next_at = answer.sent_at + self.search.gap
         self._end_run()
 
     def _cut(self, sent_at: float, kind: str, was_closed: bool) -> None:
         search, blame = self.search, self.blames.setdefault(kind, Blame())
-        refused: float = search.noise.kind(kind).in_cycle
-        pages = search.cycle.pages
-        if was_closed and self.is_block:
-            refused = blame.in_cycle
-        elif blame.history.overload and not was_closed:
-            refused = min(blame.history.overload * pages, pages - _LEAST_CARRIED)
-        elif blame:  # only some of the limit's refusals have been found out
-            share = 2 * refused / (search.cycle.served + _PRIOR_PAGES)
-            in_run = blame.run * bool(self.failed_controls)
-            refused = min(share * pages + in_run, blame.in_cycle, pages - _LEAST_CARRIED)
-        else:
-            refused = max(refused, blame.run)
+        counts, (pages, served) = search.noise.kind(kind), (search.cycle.pages, search.cycle.served)
+        refused: float = counts.raw
+        if (blame or blame.controls) and not (was_closed and self.is_block):  # some are broken
+            share = counts.in_cycle / _FOUND_OUT / (served + counts.in_cycle + 1)
+            refused = min(
+                share * pages + blame.streak, refused, pages - max(served, _LEAST_CARRIED)
+            )
         meets_healthy = blame.has_recovered or self.failed_controls  # or they may all be broken
-        is_excess = meets_healthy and search.noise.kind(kind).is_beyond_chance
-        sign = Sign.EXCESS if is_excess or blame.history.overload else Sign.ALARM
+        is_excess = meets_healthy and counts.is_beyond_chance
+        sign = Sign.EXCESS if is_excess else Sign.ALARM
         if was_closed:
             sign = Sign.BAN if self.is_block else Sign.CLOSURE
         is_heavy = refused > pages / 3
-        search.cut(sent_at, kind, refused, sign, is_blamed=bool(blame), was_blamed=blame.was_blamed)
-        blame.has_limited |= search.noise.kind(kind).is_limits
+        search.cut(sent_at, kind, refused, sign)
         self.troubles += bool(sign) or is_heavy or search.is_confirmed
-        for each in self.blames.values():
-            each.in_cycle = 0
-        self._begin_period(sent_at)
-
-    def _begin_period(self, now: float) -> None:
-        for blame in self.blames.values():
-            blame.history.begin_period(now)
 
     def _exceeded(self) -> str:
         noise = self.search.noise
         # If the limit is known by another kind, only a closure speaks for pages that are blamed.
         kinds = (name for name in noise.kinds if not (self.blame(name) and noise.has_other(name)))
-        hidden = (name for name, blame in self.blames.items() if blame.history.overload)
-        return next(hidden, "") or next(filter(self.search.is_exceeded, kinds), "")
+        return next(filter(self.search.is_exceeded, kinds), "")
 
     def _end_run(self) -> None:
         self.since, self.failed_controls = math.inf, 0
+        for blame in self.blames.values():
+            blame.streak = 0
 
     def _is_shown_closed(self) -> bool:
         blame, kind = self.blame(self.kind), self.search.noise.kind(self.kind)
-        has_chance = 0 < blame.share(self.served) < MAX_NOISE and not blame.has_limited
-        is_usual = kind.is_limits and kind.closure > 0
+        has_chance = 0 < blame.share(self.served) < MAX_NOISE and not kind.is_limits
+        is_usual = kind.support >= LIKELY and kind.closure > 0
         needed = _CONTROLS + 2 * (has_chance or kind.is_noisy) - is_usual
         return self.failed_controls >= (1 if self.is_block else needed)
 

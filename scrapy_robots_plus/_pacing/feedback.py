@@ -349,6 +349,7 @@ class Feedback:
             not (limit.control or refusal.is_routes),
             limit.is_unlike_controls,
             limit.tested_part if limit.is_control(request) else "",
+            is_handled,
         )
 
     def _read_quota(

@@ -8,7 +8,7 @@ from enum import Enum
 from .answer import Answer
 from .blame import Blame
 from .coverage import Coverage
-from .noise import MAX_NOISE
+from .noise import MAX_NOISE, POSSIBLE
 from .outliers import Outliers
 from .rate import RateSearch
 from .sections import Sections
@@ -16,6 +16,10 @@ from .workers import Workers
 
 BRIEF_CLOSURE = 2.0
 """Seconds. With no control, a few broken pages in a row can pass for such a one."""
+_SAMPLE = 8
+"""While only broken pages seem to be refused, one in so many is retested."""
+_SURPRISING = 0.01
+"""The chance of a run of refused pages, below which broken ones no longer explain it."""
 
 
 class Phase(str, Enum):
@@ -63,6 +67,8 @@ class Findings:
     """The seconds of it that the host has asked for, which use up no patience."""
     is_control_due: bool = False
     needs_stand_in: bool = False
+    is_cut_due: bool = False
+    """An alarm has begun the pause, and the pages have not been blamed for it."""
     members: list[str] = field(default_factory=list)
     """Those of the last few pages that were refused at their first try."""
     # What earlier runs have shown.
@@ -120,6 +126,31 @@ class Findings:
         """A broken page fails in one way, and a refusal by a closed host is not the page's."""
         return [at for at, its in strikes if its == kind and not self.was_closed_at(at, at_least)]
 
+    def wants_retest(self, kind: str, strikes: int) -> bool:
+        """Whether a page's next try goes first, to show soon whether the page is healthy."""
+        blame, search = self.blame(kind), self.search
+        if strikes > 1:
+            return blame.meets_healthy and not blame.is_firm and search.is_limited
+        if self.needs_stand_in and self.served:  # a POST, so only to put a wrong blame right
+            return bool(strikes and blame)
+        is_sampled = not blame.doubtful % _SAMPLE if blame else self.newly_refused > 2
+        is_slowed = search.cut_at > -math.inf and search.is_limited
+        return bool(strikes) and (blame.meets_healthy or is_slowed or is_sampled)
+
+    def is_surprising_run(self, kind: str) -> bool:
+        """Whether more pages in a row have just been refused than broken ones would explain."""
+        blame, noise = self.blame(kind), self.search.noise
+        broken = max(blame.doubtful - self.newly_refused, 0)
+        usual = min((broken + 1) / (broken + self.served + 5) + noise.kind(kind).noise, 0.7)
+        longest = max(math.ceil(math.log(_SURPRISING, usual)), 3)
+        return self.newly_refused == longest and blame.meets_healthy and not noise.has_other(kind)
+
+    def may_be_limits(self, kind: str) -> bool:
+        """Whether a refusal that is put down to its page may not have passed the limit."""
+        if self.needs_stand_in or self.search.noise.has_other(kind):
+            return self.blame(kind).has_limited
+        return self.search.is_limited and self.search.noise.kind(kind).support > POSSIBLE
+
     def shows_page_at_fault(self, kind: str, refused_at: float) -> bool:
         """Whether a page that was refused then, and now again, fails while the host is open."""
         blame = self.blame(kind)
@@ -127,7 +158,7 @@ class Findings:
 
     def may_be_parts_own(self, control: Answer) -> bool:
         """Whether a control is refused as its part's pages were, while the host was open."""
-        part, was_blamed = control.tested_part, self.blame(control.kind).was_blamed
+        part, was_blamed = control.tested_part, self.blame(control.kind).controls > 0
         is_alone = len(set(self.members)) == 1 and (was_blamed or self.coverage.stands_out(part))
         return bool(part) and (self.phase is Phase.OPEN or is_alone)
 

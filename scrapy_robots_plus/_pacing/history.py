@@ -1,66 +1,144 @@
-"""How often healthy pages were refused in one way, in each period of a crawl. It is pure.
+"""How often healthy pages were refused at each speed. It is pure.
 
-A refusal says less against a page when the crawl was too fast than when it was calm. Only controls
-and pages that are served in the end count, so broken pages have no part in it.
+Only controls, and pages that are served in the end, count. So broken pages have no part in it, and
+a refusal is entered late, in the period in which it was sent. Two accounts of it are weighed:
+
+    chance:   P(refusal) = noise                          at any speed
+    a limit:  P(refusal) = noise + (1 - noise) * excess   from some speed on, and below it as chance
 """
 
 import math
-from bisect import bisect_right
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from statistics import geometric_mean
+from itertools import groupby
+from operator import attrgetter
+from statistics import fmean, geometric_mean
+from typing import NamedTuple
 
-from .noise import SURE_EXCESS, excess_of
+CALM = 0.8
+"""The part of a carried rate at which a limit surely refuses nothing."""
+_NOISES = 0.001, 0.01, 0.03, 0.07, 0.13, 0.2, 0.27
+_EXCESSES = 0.03, 0.1, 0.25, 0.5, 0.85
+"""The values that are weighed, each as likely as the next."""
+_PERIOD = 16
+"""Served requests. A refusal in the last two periods is recent."""
+_MAX_PERIODS = 16
+"""Older ones become one, and are no longer weighed."""
+_SPEED = attrgetter("speed")
 
-_PERIOD = 32
-"""Served requests. With fewer, a calm period could not show that it is one."""
-_MAX_PERIODS = 8
+
+class Fit(NamedTuple):
+    log_odds: float
+    """For a limit, against chance."""
+    refusals: int
+    passed: int
+    """These two are of the speeds at which only chance refuses."""
+
+
+@dataclass
+class Period:
+    start: float = -math.inf
+    speed: float = 0.0
+    """0 if it is not weighed, as before the first refusal: a burst passes at any speed."""
+    served: int = 0
+    refusals: dict[str, int] = field(default_factory=dict)
+    broken: dict[str, int] = field(default_factory=dict)
+    """The refusals that were put down to their pages. They have passed any other kind's limit."""
+
+    def passed(self, kind: str) -> int:
+        return self.served + sum(count for its, count in self.broken.items() if its != kind)
 
 
 @dataclass
 class History:
-    starts: list[float] = field(default_factory=lambda: [-math.inf])
-    refusals: list[int] = field(default_factory=lambda: [0])
-    served: list[int] = field(default_factory=lambda: [0])
+    periods: list[Period] = field(default_factory=lambda: [Period()])
 
     @property
-    def overload(self) -> float:
-        """The share of the present period that was refused, if no chance explains it."""
-        refusals, served = self.refusals[-1], self.served[-1]
-        return refusals / (refusals + served + 1) * (excess_of(refusals, served) > SURE_EXCESS)
+    def served(self) -> int:
+        return sum(each.served for each in self.periods)
 
-    def share(self, times: Sequence[float]) -> float:
-        """The mean chance that a healthy page is refused at each of those times."""
-        return geometric_mean(self._share(self._at(each)) for each in times)
+    def is_recent(self, moment: float) -> bool:
+        return moment >= self.periods[-2:][0].start
+
+    def goes_at(self, speed: float, now: float) -> bool:
+        """True if that begins a period."""
+        periods, last = self.periods, self.periods[-1]
+        is_same = math.isclose(speed, last.speed, rel_tol=0.02)
+        if is_same and last.served < _PERIOD:
+            return False
+        periods.append(Period(max(now, last.start), last.speed if is_same else speed))
+        if len(periods) > 3 and periods[-4].speed == periods[-3].speed:
+            self._join(-4)
+        elif len(periods) > _MAX_PERIODS:
+            self._join(0)
+        return True
 
     def was_served(self, sent_at: float) -> None:
-        if self.served[-1] >= _PERIOD:
-            self.begin_period(sent_at)
-        self.served[self._at(sent_at)] += 1
+        self._at(sent_at).served += 1
 
-    def was_refused(self, sent_at: float) -> None:
-        self.refusals[self._at(sent_at)] += 1
+    def was_refused(self, kind: str, sent_at: float, *, is_broken: bool = False) -> None:
+        counts = self._at(sent_at).broken if is_broken else self._at(sent_at).refusals
+        counts[kind] = counts.get(kind, 0) + 1
 
-    def begin_period(self, now: float) -> None:
-        if now > self.starts[-1] and self.refusals[-1] + self.served[-1]:
-            if len(self.starts) == _MAX_PERIODS:
-                self._join_most_alike()
-            self.starts.append(now)
-            self.refusals.append(0)
-            self.served.append(0)
+    def share(self, kind: str, times: Sequence[float]) -> float:
+        """The mean chance that a healthy page is refused at each of those times."""
+        return geometric_mean(self._share(kind, self._at(each)) for each in times)
 
-    def _at(self, moment: float) -> int:
-        return bisect_right(self.starts, moment) - 1
+    def fit(self, kind: str) -> Fit:
+        speeds, slower = [], [(0, 0)]
+        weighed = sorted(filter(_SPEED, self.periods), key=_SPEED)
+        for speed, periods in groupby(weighed, _SPEED):
+            refusals, passed = slower[-1]
+            for each in periods:
+                refusals, passed = refusals + each.refusals.get(kind, 0), passed + each.passed(kind)
+            speeds.append(speed)
+            slower.append((refusals, passed))
+        all_refusals, all_passed = slower.pop()
+        if not all_refusals:
+            return Fit(0.0, 0, self.served)
+        by_chance = _mean(_log_chance(noise, all_refusals, all_passed) for noise in _NOISES)
+        by_limit = [
+            _mean(
+                _log_chance(noise, refusals, passed)
+                + _log_chance(noise + (1 - noise) * x, all_refusals - refusals, all_passed - passed)
+                for noise in _NOISES
+                for x in _EXCESSES
+            )
+            for refusals, passed in slower
+        ]
+        if (log_odds := _mean(by_limit) - by_chance) < 1:
+            return Fit(log_odds, all_refusals, all_passed)
+        too_fast = speeds[by_limit.index(max(by_limit))]
+        return Fit(log_odds, *slower[bisect_left(speeds, CALM * too_fast)])
 
-    def _share(self, at: int) -> float:
-        """A short period is judged with the one before it."""
-        periods = slice(max(at - (self.served[at] < _PERIOD), 0), at + 1)
-        refusals = sum(self.refusals[periods]) + 1
-        return refusals / (refusals + sum(self.served[periods]) + 1)
+    def _at(self, moment: float) -> Period:
+        return self.periods[bisect_right(self.periods, moment, key=attrgetter("start")) - 1]
 
-    def _join_most_alike(self) -> None:
-        shares = [math.sqrt(self._share(at)) for at in range(len(self.starts))]
-        at = min(range(1, len(shares)), key=lambda at: abs(shares[at] - shares[at - 1]))
-        del self.starts[at]
-        self.refusals[at - 1] += self.refusals.pop(at)
-        self.served[at - 1] += self.served.pop(at)
+    def _share(self, kind: str, period: Period) -> float:
+        """Going faster brings no fewer refusals, so faster periods bound a short one."""
+        faster = (x for x in self.periods if x.speed >= period.speed > 0 and x is not period)
+        refusals, served, share = 1, 1, 1.0
+        for each in (period, *sorted(faster, key=_SPEED)):
+            refusals, served = refusals + each.refusals.get(kind, 0), served + each.served
+            share = min(share, refusals / (refusals + served))
+            if refusals + served > 4 * _PERIOD:
+                break
+        return share
+
+    def _join(self, at: int) -> None:
+        earlier, later = self.periods[at], self.periods.pop(at + 1)
+        earlier.served += later.served
+        earlier.refusals = dict(Counter(earlier.refusals) + Counter(later.refusals))
+        earlier.broken = dict(Counter(earlier.broken) + Counter(later.broken))
+
+
+def _log_chance(share: float, refusals: int, passed: int) -> float:
+    return refusals * math.log(share) + passed * math.log1p(-share)
+
+
+def _mean(logs: Iterable[float]) -> float:
+    """Of numbers that are given, and returned, as their logarithms."""
+    *_, top = logs = sorted(logs)
+    return top + math.log(fmean([math.exp(each - top) for each in logs]))

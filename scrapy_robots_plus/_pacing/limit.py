@@ -26,7 +26,7 @@ from .findings import Phase
 from .places import Place, pattern_of
 from .proofs import Proofs
 from .quota import Quota
-from .strikes import BY_ROUTE
+from .strikes import BY_ROUTE, Strikes
 
 _LEAD = 0.015
 """Seconds. A request sets out through the middlewares this long before its turn."""
@@ -340,6 +340,10 @@ class Limit:
             has_room = in_flight + elsewhere < state.search.max_in_flight
             longest = _MAX_RESERVED if has_room and state.phase is Phase.OPEN else 2 * _LEAD
             if self.is_wanted(request, state, control) and wait <= longest:
+                strikes = Strikes.of(request)
+                if strikes.was_test and (own := strikes.by(is_route=self.is_route)):
+                    state.skip_turn_before(own)
+                    wait = max(wait, state.next_at - now)
                 state.take_turn(now + wait, self.delay)
                 turns[request], in_flight = _Turn(now + wait, state.pauses), in_flight + 1
         state.workers.attend(self._worker, in_flight, now)

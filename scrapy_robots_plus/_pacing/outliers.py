@@ -30,11 +30,16 @@ class Outliers:
         return [member for member, counts in self.counts.items() if bool(counts[0]) == are_refused]
 
     def share(self, member: str) -> float:
-        """Of its healthy pages' tries since its first refusal. 0 unless the others are spared."""
-        own, after, before = self.counts.get(member, (0, 0, 0))
+        """Of its healthy pages' tries since its first refusal. 0 unless others are spared. One that
+        has served nothing may be as bad as the worst.
+        """
+        if member not in self.counts:
+            return max(map(self.share, self.counts), default=0.0)
+        own, after, before = self.counts[member]
         others = self.pages - after - before
         are_spared = others >= max((self.refusals - own) / _SELDOM, _FEWEST_PAGES)
+        are_spared |= any(not its and pages > 1 / _SELDOM for its, _, pages in self.counts.values())
         return own / (own + after + 1) if are_spared and own >= FEWEST_REFUSALS else 0.0
 
     def __contains__(self, member: str) -> bool:
-        return self.share(member) > _OFTEN and self.counts[member][0] > FEWEST_REFUSALS
+        return self.counts.get(member, [0])[0] > FEWEST_REFUSALS and self.share(member) > _OFTEN

@@ -1,12 +1,14 @@
 """That a host serves one part says nothing of a limit on another.
 
-So before a page is given up, a control of its own part must be served just after its last try. Each
+So before a page is given up, a control of its own part must be served after its last try. Each
 such proof serves for as many pages again as the part has had given up.
 """
 
 import math
 from collections import OrderedDict
 from dataclasses import dataclass
+
+from .._eviction import make_room
 
 _MAX_PARTS = 32
 
@@ -24,9 +26,8 @@ class Proofs:
 
     def served(self, part: str, sent_at: float) -> None:
         given_up = self._parts.pop(part, _Proof()).given_up
+        make_room(self._parts, _MAX_PARTS, lambda *_: False)
         self._parts[part] = _Proof(sent_at, given_up, 2 * given_up)
-        if len(self._parts) > _MAX_PARTS:
-            self._parts.popitem(last=False)
 
     def take(self, part: str, refused_at: float) -> bool:
         """Whether one more of its pages may be given up."""

@@ -10,8 +10,9 @@ rate is one that the host can carry, and the rate that was refused is a ceiling.
 just under the first, and climbs in *stages*: by halves towards the ceiling, and by growing steps
 beyond it. A stage lasts until going slowly has cost as much as the last refusal did.
 
-A cut that chance could explain begins with a *trial*, well under the carried rate. That measures
-the noise. If the refusals go on there, the cut is undone.
+A cut that chance could explain begins with a *trial*: a longer stage, well under the carried rate.
+While `History` finds no limit likely, the ceiling is ignored and each stage doubles the rate. So a
+wrong cut is soon undone.
 """
 
 import math
@@ -19,20 +20,20 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from .noise import LIKELY, MAX_NOISE, Kind, Noise
+from .history import CALM
+from .noise import LIKELY, POSSIBLE, Kind, Noise
 from .span import Span
-from .trial import CALM, Trial
 
 _MARGIN = 0.98
 """The part of a carried rate at which the crawl goes on."""
 _MIN_STEP, _MAX_STEP = 1.03, 2.0
 """The factors by which a stage that passes raises the rate."""
-_MOSTLY = 0.6
-"""A host that serves a smaller share of first tries has too many faults to bear a limit out."""
 _MAX_CUT = 4.0
 """The factor by which one cut may lower it."""
 _MIN_STAGE, _MAX_STAGE = 6, 100
 """Pages. A stage is longer than the second only for a long window, or a dear refusal."""
+_TRIAL_SECONDS, _TRIAL_REFUSALS = 2.0, 5
+"""A trial ends when it has cost so much, or when chance would have refused so many."""
 _MIN_COST = 2.0
 """Pages. What a refusal counts as when it has cost no time."""
 _MIN_FIRST_RATE = 4.0
@@ -76,7 +77,8 @@ class RateSearch:
     width: int = 0
     """Requests in flight, where that is the limit in place of a rate."""
     noise: Noise = field(default_factory=Noise)
-    trial: Trial | None = None
+    trial: float = 0.0
+    """The pages of the present stage, if it is a trial."""
     whole: Span = field(default_factory=Span)
     cycle: Span = field(default_factory=Span)
     stage: Span = field(default_factory=Span)
@@ -94,6 +96,8 @@ class RateSearch:
     last_gap: float = 0.0
     hold: float = 0.0
     """The seconds of one that is running. It does not count against the speed."""
+    skipped: float = 0.0
+    """The same for the turns that are left empty before retests."""
     # What the cuts have shown.
     ceiling: float = math.inf
     floor: float = 0.0
@@ -101,8 +105,6 @@ class RateSearch:
     cut_at: float = -math.inf
     cost: float = _MIN_COST
     """The pages that the last refusal cost."""
-    tested_rate: float = 0.0
-    """Only a trial or a sure sign can take the rate well below this."""
     longest_pause: float = 0.0
     inherited: dict[str, float] = field(default_factory=dict)
     """What each host of a group had carried before it joined."""
@@ -113,9 +115,7 @@ class RateSearch:
 
     @classmethod
     def load(cls, state: dict[str, Any]) -> "RateSearch":
-        noise, trial = state["noise"], state["trial"]
-        kinds = {name: Kind(**kind) for name, kind in noise["kinds"].items()}
-        state.update(noise=Noise(kinds, noise["served"]), trial=trial and Trial(*trial))
+        state["noise"] = Noise.load(state["noise"])
         spans = "whole", "cycle", "stage", "passed", "first", "recent"
         return cls(**{**state, **{name: Span(**state[name]) for name in spans}})
 
@@ -144,11 +144,11 @@ class RateSearch:
     def is_exceeded(self, name: str) -> bool:
         kind = self.noise.kind(name)
         is_held_up = self.hold > _SHORT_HOLD and self.cycle.speed < self.rate / 2
-        if self.trial and self.trial.kind == name:
-            return self.trial.is_too_fast(kind, self.progress, is_held_up=is_held_up)
-        if is_held_up and kind.has_hold and kind.in_cycle and kind.support > 0:
+        if is_held_up and kind.has_hold and kind.in_cycle and kind.support > 1:
             return True
-        return kind.alarm >= 1 or kind.is_overdue or kind.is_beyond_chance
+        if self.trial and not is_held_up:  # it takes more than any noise would explain
+            return kind.in_cycle > self.cycle.served / 3 + (2 if kind.is_limits else 4.5)
+        return kind.alarm >= 1 or kind.is_overdue(self.cycle.served) or kind.is_beyond_chance
 
     # How it begins.
 
@@ -159,7 +159,7 @@ class RateSearch:
     def suspect(self, name: str, rate: float = _MIN_FIRST_RATE, support: float = LIKELY) -> None:
         """Start from what such refusals have shown to other limits, unless a worker has begun."""
         if not self.is_limited:
-            self.rate, self.noise.kind(name).support = rate, min(support, LIKELY)
+            self.rate, self.noise.kind(name).signs = rate, min(max(support, 0), LIKELY)
             self.begin_cycle(0.0)
 
     @property
@@ -174,7 +174,7 @@ class RateSearch:
             if share.burst and host not in self.inherited and len(self.inherited) < _MAX_HEIRS:
                 self.inherited[host] = share.rate
                 self.first.pages, self.ceiling = self.first.pages + share.burst, math.inf
-                self.trial, self.cost = None, _MIN_COST  # they were of what that host had left
+                self.trial, self.cost = 0, _MIN_COST  # they were of what that host had left
         self.longest_pause = max(self.longest_pause, 1)
         if self.rate and not self.recent.pages:  # it has not been cut yet
             self.rate = max(self.rate, _MARGIN * sum(self.inherited.values()))
@@ -198,12 +198,15 @@ class RateSearch:
         own_gap = gap = max(gap, 0.0)
         if 0 < self.hold <= gap:
             own_gap, self.hold = self.last_gap, 0.0
+        skipped = min(self.skipped, max(own_gap - self.gap, 0.0))
+        own_gap, self.skipped = own_gap - skipped, self.skipped - skipped
         self.last_gap = own_gap or self.last_gap
         for span, seconds in ((self.whole, gap), (self.cycle, gap), (self.stage, own_gap)):
             span.pages, span.seconds = span.pages + 1, span.seconds + seconds
 
     def served(self, sent_at: float, response_time: float) -> None:
-        self.noise.was_served(sent_at)
+        for kind in self.noise.kinds.values():
+            kind.was_served(sent_at)
         for span in (self.whole, self.cycle, self.stage):
             span.served, span.busy = span.served + 1, span.busy + response_time
         self.progress += 1
@@ -214,33 +217,29 @@ class RateSearch:
         for span in (self.cycle, self.stage):
             span.failing += response_time
 
-    def doubt(self, name: str, recovered: int, success: float) -> bool:
-        """Broken pages are refused in this way, so a trial or a young limit may rest on them.
-        A limit stands if refused pages have `recovered` under it, and most pages are served.
-        """
+    def doubt(self, name: str) -> None:
+        """Broken pages are refused in this way, so a slowdown may rest on them alone."""
         kind = self.noise.kind(name)
-        if self.trial and self.trial.kind == name:
-            self._end_trial(self.trial, has_helped=False)
-        is_young = self.whole.pages <= 2 * _MAX_STAGE and not (kind.closure or kind.was_doubted)
-        is_borne_out = recovered > 1 and success > _MOSTLY and not kind.has_hold
-        if kind.support < LIKELY or not is_young or is_borne_out:
-            return False
-        kind.support, kind.was_doubted = 0, True
-        if all(each.support < LIKELY for each in self.noise.kinds.values()):
+        self.cycle.pages -= kind.in_cycle * bool(self.rate)  # the limit may have refused them
+        kind.forget()
+        self.noise.weigh()
+        if self.is_limited and self.cut_at > -math.inf and self.noise.support < POSSIBLE:
             self._lift()
-        elif not self.is_confirmed:
-            self.ceiling, self.cost = math.inf, _MIN_COST
-        return True
 
-    def go_on(self, passed: int = 0) -> None:
+    def go_on(self, now: float, passed: int = 0) -> None:
         """The host is open. Pages that are known to be broken have `passed` the limit too."""
         self.progress += passed
-        if self.trial:
-            if self.progress >= self.trial.length(self.noise.kind(self.trial.kind), self.rate):
-                self._judge(self.trial)
-        elif self.is_limited and self.progress >= self._stage_length() and self.noise.is_quiet:
+        is_ready = self.stage.pages >= self.trial if self.trial else self.noise.is_quiet
+        if self.is_limited and is_ready and self.progress >= self._stage_length():
+            self.noise.weigh()
             self._climb()
         self._keep_floor()
+        self.note_speed(now)
+
+    def note_speed(self, now: float) -> None:
+        speed = self.rate or self.max_in_flight / (self.whole.response_time or 1)
+        if self.noise.kinds and self.noise.history.goes_at(speed, now) and self.progress:
+            self.noise.weigh()
 
     # After a pause, which ends with the request that was sent at `sent_at`.
 
@@ -254,24 +253,13 @@ class RateSearch:
     def resume(self, sent_at: float) -> None:
         self.last_sent_at = sent_at
 
-    def cut(
-        self,
-        sent_at: float,
-        name: str,
-        refused: float,
-        sign: Sign,
-        *,
-        is_blamed: bool,
-        was_blamed: bool,
-    ) -> None:
+    def cut(self, sent_at: float, name: str, refused: float, sign: Sign) -> None:
         """The limit has `refused` so many of the cycle's requests, with that kind of refusal."""
         kind, pause = self.noise.kind(name), max(sent_at - self.last_sent_at, 0.001)
+        self.noise.weigh()
         is_other = self.noise.has_other(name)
-        is_frequent = kind.total - 2 * math.sqrt(kind.total) > MAX_NOISE * self.whole.pages
-        if is_other and is_frequent and not was_blamed:
-            sign = max(sign, Sign.EXCESS)
         if is_other and not sign and self.hold <= _SHORT_HOLD:  # a second limit would be plainer
-            kind.add_support(-1)
+            kind.distrust_alarms()
             kind.forget()
             self.resume(sent_at)
             return
@@ -281,21 +269,21 @@ class RateSearch:
             self.first = self.cycle
         if self.is_limited and sign is Sign.CLOSURE and pause > _MAX_CUT * usual:
             self.rate *= 1 if self.trial or is_other else CALM  # more likely an outage
-            self.trial, kind.outage = None, pause
+            self.trial, kind.outage = 0, pause
         else:
             self.longest_pause = max(self.longest_pause, pause)
             kind.closure = pause if sign >= Sign.CLOSURE else kind.closure
-            self._lower(name, pause, sign, is_blamed=is_blamed)
+            self._lower(kind, pause, sign)
         self._keep_floor()
         # In a rest the bucket has filled a little, where a closure ends as soon as it can.
         self.begin_cycle(pause * (sign < Sign.CLOSURE and not kind.has_hold))
         self.last_sent_at = self.cut_at = sent_at
+        self.note_speed(sent_at)
 
     def _keep_floor(self) -> None:
         self.rate = self.rate and max(self.rate, _MIN_RATE)
 
-    def _lower(self, name: str, pause: float, sign: Sign, *, is_blamed: bool) -> None:
-        kind = self.noise.kind(name)
+    def _lower(self, kind: Kind, pause: float, sign: Sign) -> None:
         self.whole.seconds += pause
         speed = self.speed if self.speed < math.inf else self.rate or 1 / (self.last_gap or 0.001)
         top = min(_MAX_STEP * speed, self.rate) or speed
@@ -306,41 +294,34 @@ class RateSearch:
                 self.first.pages += min(self._burst, _MIN_STAGE)
             carried = min(max(self._carried(kind, pause, sign), self._recent_rate(pause)), top)
         else:  # the burst is taken for one second's allowance
-            carried = self.tested_rate or self.first.pages / (self.first.seconds + 1)
+            carried = self.first.pages / (self.first.seconds + 1)
             carried = max(carried, self._recent_rate(pause)) if self.width else carried
         least = self._least(kind, sign, min(speed, top), top)
         if sign < Sign.CLOSURE and not kind.has_hold:
             least = max(least, min(kind.served_among_refusals(self.last_sent_at), top * CALM))
-        is_known = kind.support >= LIKELY and self.noise.is_likeliest(name) and not is_blamed
-        is_expected = is_known and not kind.is_overdue and carried >= self.tested_rate * CALM
-        is_expected |= is_known and self._is_trying_wider and kind.crowd > self.least_width
-        if not (sign or is_expected or (self.trial and self.trial.kind == name)):
-            if kind.has_hold and kind.support >= LIKELY:  # the last trial has not held true
-                kind.add_support(-LIKELY)
-            share = kind.total / max(self.whole.served, 1)
-            if kind.support > 0 and not kind.when_calm:  # they are back since a clean trial
-                share = max(share, kind.in_cycle / (self.stage.served + _MIN_STAGE))
-            success = (self.stage.served + 2) / (self.stage.pages + 2)
-            self.trial = Trial(name, share, success, max(carried, least), top, self.width)
-            calm = CALM if self.rate else 0.5  # since a first guess is rough
-            self.rate, self.width = max(self.trial.carried * calm, least * CALM), 0
+        if sign >= Sign.CLOSURE:
+            kind.add_sign(LIKELY * (1 + (sign is Sign.BAN)))
+        elif self.hold > _SHORT_HOLD:  # once, since chance can come with a hold too
+            kind.add_sign(max(POSSIBLE - kind.signs, 0))
+        is_measured, rate = bool(self.rate) and carried >= least, max(carried, least)
+        is_early = bool(self.rate) and not self.passed.pages  # the last cut has not helped
+        if is_early and kind.in_cycle > 2 and sign < Sign.CLOSURE:
+            rate = min(rate, top * math.sqrt(CALM))
+        may_be_noise = kind.is_overdue(self.cycle.served) or (is_early and kind.is_limits)
+        if not sign and (kind.support < LIKELY or may_be_noise):
+            self._begin_trial(kind, rate, top)
             return
-        if sign:
-            kind.support = max(kind.support, 0)
-            if not kind.has_chance:
-                kind.when_calm /= 2
-        kind.add_support(LIKELY + (sign is Sign.BAN) if sign else 1)
-        is_measured = bool(self.rate) and carried >= least
-        if sign or self.trial or carried > self.tested_rate:
-            self.tested_rate = carried if is_measured else 0.0
-        self.trial, rate = None, max(carried, least)
+        self.trial = 0
         is_shut = sign >= Sign.CLOSURE or self.hold > _SHORT_HOLD
         is_second = any(x.is_limits and x is not kind for x in self.noise.kinds.values())
         self.width = 0 if is_shut or is_second else self._width(kind)  # only a rate can keep both
+        at_once = self.recent.speed * self.whole.response_time
+        if self.recent.pages > _RECENT_PAGES and self.width < CALM * at_once:  # a rate does better
+            self.width = 0
         if kind.is_limits and self.width:  # each try for more that fails makes the next wait longer
             self.cost = min(2 * self.cost, _MAX_STAGE / 2)
             self.ceiling = max(top, self.width / (self.whole.response_time or math.inf))
-        elif kind.is_limits:
+        elif not self.width:
             lost = min(rate * (self.cycle.seconds + pause) - self.cycle.pages, rate * pause)
             self.cost = max(lost * (is_measured or sign >= Sign.CLOSURE), _MIN_COST)
             is_lone = not sign and top < self.ceiling < math.inf and kind.in_cycle == 1
@@ -348,6 +329,13 @@ class RateSearch:
             if not self.rate and top * CALM < rate:  # the last few gaps were not its speed
                 self.ceiling = math.inf
         self.rate = 0.0 if self.width else rate * _MARGIN
+
+    def _begin_trial(self, kind: Kind, carried: float, top: float) -> None:
+        self.rate, self.width, self.ceiling = carried * CALM, 0, max(top, carried)
+        served = self.cycle.served
+        lost_for_each = max(self.gap - max(1 / top, self.hold / (served + 1)), 0.001)
+        pages = _TRIAL_REFUSALS * served / max(kind.in_cycle, 1) + 2 * _MIN_STAGE
+        self.trial = min(pages, _TRIAL_SECONDS / lost_for_each, _MAX_STAGE)
 
     def _least(self, kind: Kind, sign: Sign, speed: float, top: float) -> float:
         """A short cycle can be unlucky, so one cut goes only so far."""
@@ -360,7 +348,7 @@ class RateSearch:
 
     def _carried(self, kind: Kind, pause: float, sign: Sign) -> float:
         cycle, passed, burst = self.cycle, self.passed, self._burst
-        rate = cycle.pages / (cycle.seconds + pause) / (1 - self.noise.mean(kind))
+        rate = cycle.pages / (cycle.seconds + pause) / (1 - kind.noise)
         if sign is Sign.BAN:  # its length says little of the limit
             rate = max(rate, math.sqrt(rate * cycle.pages / (cycle.seconds + 1)))
         if not passed.pages:
@@ -400,25 +388,6 @@ class RateSearch:
             else last
         )
 
-    def _judge(self, trial: Trial) -> None:
-        has_helped = trial.has_helped(self.noise.kind(trial.kind), self.cycle)
-        self.noise.measure(self.cycle.served, is_trial=True)
-        self._end_trial(trial, has_helped=has_helped)
-
-    def _end_trial(self, trial: Trial, *, has_helped: bool) -> None:
-        kind = self.noise.kind(trial.kind)
-        kind.acquit()
-        if has_helped:
-            self.rate = trial.carried * _MARGIN
-            self.ceiling = trial.earlier_rate if kind.is_limits else self.ceiling
-        elif trial.earlier_width:
-            self.rate, self.width = 0.0, trial.earlier_width
-        else:
-            self.rate = trial.earlier_rate
-        if not self.is_confirmed:
-            self.ceiling, self.cost = math.inf, _MIN_COST
-        self.trial, self.tested_rate, self.stage, self.progress = None, self.rate, Span(), 0
-
     # Climbing.
 
     @property
@@ -431,7 +400,14 @@ class RateSearch:
     def _burst(self) -> float:
         return max(self.first.pages - self.rate * self.first.seconds, 1.0)
 
+    @property
+    def pages_for_control(self) -> int:
+        """Among broken pages only controls can pass a stage. They may cost what it would gain."""
+        return max(round(1 / (self._step() - 1)), _MIN_STAGE // 2)
+
     def _step(self) -> float:
+        if self.noise.support < LIKELY:
+            return _MAX_STEP
         room = self.ceiling / (self.rate or self.stage.speed or 1.0)
         return min(max(math.sqrt(room), 1 / room**4, _MIN_STEP), _MAX_STEP)
 
@@ -445,7 +421,7 @@ class RateSearch:
         is_halving = self.rate < self.ceiling and _MIN_STEP < self._step() < _MAX_STEP
         risk = 0.5 if is_halving else 1.0  # of a refusal
         cost = min(self.cost, max(in_pause, _MIN_COST)) if self.rate else self.cost
-        return max(risk * cost / (self._step() - 1), least)
+        return max(risk * cost * self.is_confirmed / (self._step() - 1), least)
 
     def _climb(self) -> None:
         cycle, stage, step = self.cycle, self.stage, self._step()
@@ -454,7 +430,9 @@ class RateSearch:
         if stage.pages == cycle.pages:
             is_kept_up = stage.speed > CALM * self.rate and stage.pages > 2 * self._burst
             self.floor = self.rate * is_kept_up
-            self.noise.measure(cycle.served, is_trial=False)
+        for kind in self.noise.kinds.values() if self.trial else ():
+            kind.end_trial(cycle.served)
+        self.trial = 0
         if self.rate > self.ceiling:  # the limit may have been raised
             self.cost = max(self.cost / 2, _MIN_COST)
         if self.width:  # a limit on the rate would let a little more overlap through
@@ -470,13 +448,14 @@ class RateSearch:
 
     def _lift(self) -> None:
         self.rate, self.ceiling, self.cost, self.least_width = 0.0, math.inf, _MIN_COST, 0
-        self.tested_rate, self.failed_width = 0.0, math.inf
+        self.trial, self.width, self.failed_width = 0, 0, math.inf
         for kind in self.noise.kinds.values():
-            kind.support = min(kind.support, 0)
+            kind.signs, kind.is_limits = 0, False
         self.begin_cycle(0.0)
 
     def begin_cycle(self, seconds: float) -> None:
         self.cycle, self.stage, self.passed = Span(seconds=seconds), Span(), Span()
-        self.progress, self.speed, self.hold, self.floor = 0, math.inf, 0.0, 0.0
+        self.progress, self.speed = 0, math.inf
+        self.hold = self.skipped = self.floor = 0.0
         for kind in self.noise.kinds.values():
             kind.forget()

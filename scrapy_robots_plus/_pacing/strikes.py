@@ -20,9 +20,10 @@ _HOLD = "_robots_plus_hold"
 _FIRST = 1000
 
 
-def put_first(request: Request) -> None:
-    """For its next try only, which is then a test."""
-    request.priority = request.meta.setdefault(_PRIORITY, request.priority - 1) + _FIRST
+def put_first(request: Request, *, is_retest: bool = False) -> None:
+    """For its next try only. A test, for which the host pauses, comes before the retests."""
+    own = request.meta.setdefault(_PRIORITY, request.priority - 1)
+    request.priority = own + (_FIRST // 2 if is_retest else _FIRST)
 
 
 def was_refused(request: Request) -> bool:

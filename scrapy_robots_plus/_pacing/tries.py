@@ -6,6 +6,7 @@ If a healthy page is refused with the chance `share`, then after so many tries:
 """
 
 import math
+from itertools import pairwise
 
 from .answer import is_turned_away
 from .blame import Blame
@@ -21,6 +22,8 @@ _RISK = 0.004
 """The same for all the doubtful pages behind a limit together."""
 _MAY_BE_LIMIT = 0.1
 """Such a share for one member alone."""
+_MOMENT = 0.5
+"""Seconds."""
 _EXTRA_EFFORT = 0.6
 """Where no limit is known, those tries add at most this part to plain Scrapy's requests."""
 _FEW_PAGES = 15
@@ -35,16 +38,21 @@ def tries_needed(
     """A page that `is_alone` may be a link of a chain, with the rest of the crawl behind it."""
     blame, served = state.blame(kind), state.served
     # With no control no test may come, and a POST that has failed may have had an effect.
-    is_untested = not blame and (not state.needs_stand_in or is_turned_away(kind))
+    is_blamed = blame.is_firm or (blame and blame.has_recovered)
+    is_untested = not is_blamed and (not state.needs_stand_in or is_turned_away(kind))
     if blame.meets_healthy and is_untested:
         return max(MAX_TRIES, scrapys)
+    # Behind a limit, tries that come close together meet the same bad moment.
+    bunched = sum(later - earlier < _MOMENT for earlier, later in pairwise(strikes)) // 2
     if blame.meets_healthy and (own := state.outliers.share(member)) > _MAY_BE_LIMIT:
-        return max(min(_to_be_sure(blame, served, own, True), MAX_TRIES), scrapys)
+        return max(min(_to_be_sure(blame, served, own, True) + bunched, MAX_TRIES), scrapys)
     if min(strikes, default=math.inf) in state.sections and blame and not blame.is_in_doubt:
         return max(scrapys, 2)
-    if blame.has_limited and blame.is_firm:  # the share has changed with our speed
-        tries = _to_be_sure(blame, served, blame.history.share(strikes or [math.inf]), True)
-        return max(min(tries, 2 * MAX_TRIES), scrapys, 3)
+    if blame.has_limited and blame:  # the share has changed with our speed
+        tries = _to_be_sure(
+            blame, served, state.search.noise.history.share(kind, strikes or [math.inf]), True
+        )
+        return max(min(tries + bunched, 2 * MAX_TRIES), scrapys, 3)
     is_limited = state.search.is_confirmed or state.search.noise.kind(kind).support >= LIKELY
     is_limited |= any(each.has_limited for each in state.blames.values())
     share = blame.share(served)

@@ -34,6 +34,8 @@ _MAX_WAIT_FOR_PAGE = 15.0
 """For another page to show that the host is open. Then a control does."""
 _MAX_PATTERNS = 100
 """Of URLs that get a try before a host is given up."""
+_MAX_RETESTS = 3
+"""Of one page. Its further tries come after the other pages."""
 _MAX_REFUSALS = 100
 """Of one page, whatever the cause."""
 
@@ -159,24 +161,19 @@ class Verdicts:
         needed: int,
     ) -> None:
         assert attempt.refusal
-        blame, wait = state.blame(attempt.refusal.kind), 0.0
+        kind, blame = attempt.refusal.kind, state.blame(attempt.refusal.kind)
+        may_retest = len(strikes) <= min(needed - 2, _MAX_RETESTS)
         if attempt.is_tested or (attempt.refusal.is_block and blame and not blame.is_mixed):
             put_first(request)
-        elif blame and (blame.is_mixed or state.needs_stand_in) and len(strikes) == 1:
-            # Only this try can show that the refusal was not the page's. At a fixed distance, it
-            # would fall into step with a limit.
-            put_first(request)
-            gap = max(state.search.gap, state.search.last_gap)
-            wait = min(strikes[0] * 1000 % 4 * gap, _MAX_WAIT_FOR_PAGE)
+        elif may_retest and state.wants_retest(kind, len(strikes)):
+            put_first(request, is_retest=True)
         elif strikes and len(strikes) == needed - 1:
             # The control after it would otherwise have the better chance with a limit.
             is_rested = blame.is_in_doubt and self._at_stake(attempt.host) <= 1
             began = max(strikes[-1], state.open_at) if is_rested else _spread_from(strikes, blame)
             await self._spread(began, _SPREAD_SECONDS)
         elif len(strikes) > 2:  # or the last few pages would use up their tries in a moment
-            wait = doubled(0.1, len(strikes) - 3, _SPREAD_SECONDS / 2)
-        if wait > 0:
-            await self._waits.sleep(wait)
+            await self._waits.sleep(doubled(0.1, len(strikes) - 3, _SPREAD_SECONDS / 2))
 
     async def _spread(self, began: float, seconds: float) -> None:
         if (wait := min(began + seconds - self._store.now(), seconds)) > 0:

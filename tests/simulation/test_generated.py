@@ -184,6 +184,15 @@ def test_broken_pages_with_the_limits_status_do_not_lift_it(limiter, seed):
     assert outcome.refusals < 0.6
 
 
+@pytest.mark.parametrize("limiter", ["bucket of 1", "bucket", "fixed window", "in flight"])
+def test_a_limit_is_kept_where_a_fifth_of_the_pages_fail_with_its_status(limiter):
+    broken = {"broken": "scattered", "broken_share": 0.2, "fault_retry_after": None}
+    parts = {"pages": 160, "latency": 0.1, "status": 503, "fault_status": 503, **broken}
+    outcomes = [crawl(quiet(limiter=limiter, seed=seed, **parts)) for seed in range(4)]
+    assert [each.healthy - each.got for each in outcomes] == [0] * 4
+    assert sum(each.refusals for each in outcomes) / 4 < 1
+
+
 def test_workers_agree_on_a_hosts_parts_and_do_not_pass_requests_back_and_forth(monkeypatch):
     pushes, push = count(), FleetBackend.push
 

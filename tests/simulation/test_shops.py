@@ -36,9 +36,10 @@ def test_a_retry_after_that_is_always_too_short():
     assert len(crawl_shop(shop).got) == shop.pages
 
 
+@pytest.mark.parametrize("latency", [0.05, 0.1, 0.3])
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_two_parts_that_share_a_limit(layout):
-    shop = Shop(layout, (layout[0], layout[2]), FixedWindow(0.4, 5), lists=8, latency=0.3)
+def test_two_parts_that_share_a_limit(layout, latency):
+    shop = Shop(layout, (layout[0], layout[2]), FixedWindow(0.4, 5), lists=8, latency=latency)
     assert len(crawl_shop(shop).got) == shop.pages
 
 
