@@ -43,6 +43,8 @@ from .scopes import Scopes
 
 _MIN_POLL = 0.05
 _STUCK_SECONDS = 0.25
+_RECHECK = 5.0
+"""Seconds. A lane that waits for a change looks again, so that missing one cannot hang a crawl."""
 _STORE_RETRY_SECONDS = 60.0
 _TENURE_SECONDS = 20.0
 """For which a worker keeps a lease. Another may have direct downloads to make."""
@@ -168,6 +170,8 @@ class Lane:
         claimed, self._claimed = self._claimed, []
         for limit in claimed:
             limit.claims.discard(self)
+            if limit not in self.limits:  # its host has left, so no answer will wake the others
+                limit.notify()
 
     def sent(self, request: Request) -> None:
         if self.holder is not request or self.state is not State.ASSIGNED:
@@ -281,8 +285,7 @@ class Lane:
             self.advance()
 
         self._cancel_timer()
-        if seconds < math.inf:
-            self._timer = self._clock.call_later(seconds, due)
+        self._timer = self._clock.call_later(seconds if seconds < math.inf else _RECHECK, due)
 
     def _keep_lease(self) -> None:
         if not self._services.scheduler.is_shared or self.schedule.delay() > _MAX_KEPT_DELAY:
