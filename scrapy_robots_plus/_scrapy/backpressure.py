@@ -12,7 +12,7 @@ from typing import Any
 from .names import SINCE_2_20, has
 
 NAMES = ("_process_start_next", "_slot.nextcall._func", "needs_backout")
-_MAX_READING_SECONDS = 0.1
+_MAX_READING_SECONDS = 0.01
 """Then the reactor gets a turn, or an endless `start()` would freeze the crawl."""
 
 
