@@ -12,7 +12,7 @@ from tests.simulation.engine import Engine, PlainEngine
 from tests.simulation.generator import crawl, plan_of
 from tests.simulation.shops import crawl_shop, shop_of
 
-FIRST_SEED, UNLIMITED, LIMITED, SHOPS = 110_000, 300, 100, 300
+FIRST_SEED, UNLIMITED, LIMITED, SHOPS = 140_000, 300, 100, 300
 
 
 def pages(outcomes):

@@ -30,6 +30,8 @@ class Answer(NamedTuple):
     """The page's earlier refusals: when each was sent, and its kind."""
     member: str = ""
     """Its part of the host, or its host in a group."""
+    tested_part: str = ""
+    """The one that a control comes from, if its host has others."""
     kind: str = ""
     """Empty if it was served. The rest is about a refusal."""
     in_flight: int = 1
@@ -45,7 +47,5 @@ class Answer(NamedTuple):
     """The site has served no page that can be a control."""
     is_unlike_controls: bool = False
     """That is so only for its part, as where a site's POSTs have a limit of their own."""
-    tested_part: str = ""
-    """The one that a control comes from, if its host has others."""
     is_final: bool = False
     """Its page is not asked for again, as when the spider handles the status."""

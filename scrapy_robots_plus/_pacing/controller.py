@@ -71,7 +71,8 @@ class Controller(Findings):
         state["blames"] = {name: Blame(**each) for name, each in state["blames"].items()}
         state.update(search=RateSearch.load(state["search"]), phase=Phase(state["phase"]))
         state.update(coverage=Coverage(**state["coverage"]), workers=Workers(**state["workers"]))
-        state.update(sections=Sections(**state["sections"]), outliers=Outliers(**state["outliers"]))
+        state["outliers"] = {name: Outliers(**each) for name, each in state["outliers"].items()}
+        state.update(sections=Sections(**state["sections"]))
         return cls(**state)
 
     def wait(self, now: float, in_flight: int) -> float:
@@ -152,6 +153,8 @@ class Controller(Findings):
         if self.may_be_parts_own(answer) and self._gets_own_limit(answer):
             return
         self.needs_stand_in = answer.needs_stand_in
+        if not answer.is_control:
+            self.is_blind = answer.is_final or self.has_no_controls
         self.coverage.are_unlike_controls = answer.is_unlike_controls
         self.search.noise.kind(answer.kind).error = answer.error
         self.search.note_speed(math.nextafter(answer.sent_at, math.inf))
@@ -182,7 +185,9 @@ class Controller(Findings):
         self.open_at = max(was_open_at, answer.sent_at)
         if not answer.is_control:
             self.served, self.newly_refused = self.served + 1, 0
-            self.outliers.add(answer.member, len(answer.strikes), 1)
+            self.add_healthy(answer.member, [kind for _, kind in answer.strikes])
+        elif answer.tested_part:
+            self.add_healthy(answer.tested_part, [])
         if not (answer.is_control or answer.strikes):
             self.sections.served()
         self._recovered(answer)
@@ -212,7 +217,7 @@ class Controller(Findings):
             self._start_afresh(answer.at)
 
     def _gets_own_limit(self, control: Answer) -> bool:
-        part, kind, outliers = control.tested_part, control.kind, self.outliers
+        part, kind, outliers = control.tested_part, control.kind, self.outliers_of(control.kind)
         outliers.add(part, FEWEST_REFUSALS, 0)  # it is known to be healthy at once
         if self.search.is_confirmed or part not in outliers or self.blame(kind).doubtful <= 0:
             return False
@@ -280,7 +285,8 @@ class Controller(Findings):
     def _healthy_was_refused(self, kind: str, sent_at: float, in_flight: float = math.inf) -> None:
         """Unless the pages are blamed, it has counted towards an alarm already."""
         noise = self.search.noise
-        noise.history.was_refused(kind, sent_at)
+        if self.blame(kind) or not self.has_no_controls:  # or it has been entered
+            noise.history.was_refused(kind, sent_at)
         if self.blame(kind) and sent_at >= self.search.cut_at and noise.history.is_recent(sent_at):
             noise.kind(kind).was_refused(sent_at, in_flight)
 
@@ -345,7 +351,7 @@ class Controller(Findings):
             blame.streak += 1
         else:
             search.noise.kind(kind).was_refused(answer.sent_at, answer.in_flight)
-        if blame or answer.is_final:
+        if blame or self.is_blind:
             search.noise.history.was_refused(kind, answer.sent_at, is_broken=bool(blame))
         if not (blame and answer.strikes) and search.noise.is_likeliest(kind):
             self.coverage.refused(answer, search.last_gap)
@@ -369,7 +375,10 @@ class Controller(Findings):
         self._note_refusal(answer)
         self.excused += max(answer.retry_after - MAX_PAUSE, 0.0)
         if answer.is_control:
-            self.kind, self.is_block, self.is_control_due = answer.kind, answer.is_block, False
+            # The last control of an outage may fail by chance, in another way.
+            if answer.is_block or not (self._is_shown_closed() and blame.doubtful):
+                self.kind = answer.kind
+            self.is_block, self.is_control_due = answer.is_block, False
             blame.meets_healthy, were_blamed = True, bool(blame)
             if phase is Phase.OPEN:
                 self._healthy_was_refused(answer.kind, answer.sent_at, answer.in_flight)
@@ -401,6 +410,10 @@ class Controller(Findings):
         blame, self.kind = self.blames.setdefault(kind, Blame()), kind
         self.is_cut_due = False
         if not blame:
+            if not self.needs_stand_in:  # which may have passed because it is of another part
+                self._take_back_run()
+            if self.is_group and not (counts := self.search.noise.kind(kind)).closure:
+                counts.signs = 0  # broken pages have brought its hosts together
             self.search.doubt(kind)
         blame.control_passed()
 
@@ -426,7 +439,7 @@ class Controller(Findings):
             self._pause(Phase.CLOSED, answer.at, min(pause, left) if is_brief else pause)
         else:
             # With no control, the same POST may be the only probe, and each may have an effect.
-            is_repeated = self.needs_stand_in and self.served and len(answer.strikes) > _CONTROLS
+            is_repeated = self.has_no_controls and len(answer.strikes) > _CONTROLS
             stopped_for = 0.0 if self.phase is Phase.OPEN else answer.at - self.stopped_at
             grown = elapsed if is_repeated else _PAUSE_GROWTH * stopped_for
             pause = max(self.search.rest, _MIN_PAUSE, grown)
@@ -436,10 +449,12 @@ class Controller(Findings):
 
     def _reopen(self, answer: Answer, *, may_cut: bool) -> None:
         was_closed, blame = self._is_shown_closed(), self.blame(self.kind)
-        if blame and not (was_closed or self.needs_stand_in):
-            blame.recovered += self.failed_controls  # those are healthy pages
-            for _ in range(1, self.failed_controls):
+        if not (was_closed or self.needs_stand_in):  # the controls are healthy pages
+            blame.recovered += self.failed_controls * bool(blame)
+            for _ in range(bool(blame), self.failed_controls):
                 self._healthy_was_refused(self.kind, self.stopped_at)
+        if was_closed:
+            self._take_back_run()
         is_hosts = was_closed or self.is_cut_due or (self.failed_controls and not blame)
         kind, self.is_cut_due = self.kind if is_hosts else self._exceeded(), False
         if kind and may_cut and not self.is_stated:
@@ -473,7 +488,8 @@ class Controller(Findings):
         meets_healthy = blame.has_recovered or self.failed_controls  # or they may all be broken
         is_excess = meets_healthy and counts.is_beyond_chance
         sign = Sign.EXCESS if is_excess else Sign.ALARM
-        if was_closed:
+        closes_again = self.failed_controls and counts.closure and counts.is_limits
+        if was_closed or (closes_again and not counts.is_noisy):
             sign = Sign.BAN if self.is_block else Sign.CLOSURE
         is_heavy = refused > pages / 3
         search.cut(sent_at, kind, refused, sign)
@@ -484,6 +500,10 @@ class Controller(Findings):
         # If the limit is known by another kind, only a closure speaks for pages that are blamed.
         kinds = (name for name in noise.kinds if not (self.blame(name) and noise.has_other(name)))
         return next(filter(self.search.is_exceeded, kinds), "")
+
+    def _take_back_run(self) -> None:
+        if self.is_blind:
+            self.search.noise.history.take_back(self.kind, self.since)
 
     def _end_run(self) -> None:
         self.since, self.failed_controls = math.inf, 0

@@ -338,6 +338,7 @@ class Feedback:
             limit.is_control(request),
             strikes.by(is_route=refusal.is_routes),
             self._scopes.member_of(limit, refusal.place),
+            limit.tested_part if limit.is_control(request) else "",
             refusal.kind,
             max(attempt.in_flight, limit.in_flight, len(others) + 1),
             describe_error(refusal.error),
@@ -348,7 +349,6 @@ class Feedback:
             max_pause_of(limit, config, at_stake, is_handled=is_handled),
             not (limit.control or refusal.is_routes),
             limit.is_unlike_controls,
-            limit.tested_part if limit.is_control(request) else "",
             is_handled,
         )
 
@@ -405,4 +405,6 @@ class Feedback:
 
 def _passed(request: Request, attempt: Attempt, limit: Limit, member: str = "") -> Answer:
     own = attempt.strikes.by(is_route=limit.is_route) if attempt.strikes else ()
-    return Answer(attempt.sent_at, attempt.ended_at, limit.is_control(request), own, member)
+    is_control = limit.is_control(request)
+    part = limit.tested_part if is_control else ""
+    return Answer(attempt.sent_at, attempt.ended_at, is_control, own, member, part)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import dataclass, field
 from enum import Enum
 
@@ -67,6 +68,8 @@ class Findings:
     """The seconds of it that the host has asked for, which use up no patience."""
     is_control_due: bool = False
     needs_stand_in: bool = False
+    is_blind: bool = False
+    """No later try will tell whether the refused pages are healthy, so they count at once."""
     is_cut_due: bool = False
     """An alarm has begun the pause, and the pages have not been blamed for it."""
     members: list[str] = field(default_factory=list)
@@ -84,7 +87,8 @@ class Findings:
     reopened_at: float = -math.inf
     closures: list[list[float]] = field(default_factory=list)
     sections: Sections = field(default_factory=Sections)
-    outliers: Outliers = field(default_factory=Outliers)
+    outliers: dict[str, Outliers] = field(default_factory=lambda: {"": Outliers()})
+    """For each kind of refusal. "" has the pages alone, and a new kind starts from it."""
 
     @property
     def is_pacing(self) -> bool:
@@ -112,8 +116,22 @@ class Findings:
         """Pages take turns with the control, which may itself have broken."""
         return self.phase is Phase.CHECKING or (self.is_closed and self.failed_probes % 2 == 1)
 
+    @property
+    def has_no_controls(self) -> bool:
+        """Although pages have been served, as in a crawl of POSTs."""
+        return self.needs_stand_in and self.served > 0
+
     def blame(self, kind: str) -> Blame:
         return self.blames[kind] if kind in self.blames else Blame()
+
+    def outliers_of(self, kind: str) -> Outliers:
+        if kind not in self.outliers:
+            self.outliers[kind] = deepcopy(self.outliers[""])
+        return self.outliers[kind]
+
+    def add_healthy(self, member: str, refusals: list[str]) -> None:
+        for kind in sorted({*self.outliers, *refusals}, reverse=True):  # new ones copy "" first
+            self.outliers_of(kind).add(member, refusals.count(kind), 1)
 
     def was_closed_at(self, moment: float, at_least: float = 0.0) -> bool:
         """One that is over counts if it has lasted `at_least` so many seconds."""
@@ -129,13 +147,15 @@ class Findings:
     def wants_retest(self, kind: str, strikes: int) -> bool:
         """Whether a page's next try goes first, to show soon whether the page is healthy."""
         blame, search = self.blame(kind), self.search
+        if self.has_no_controls:  # a POST, so only to put a wrong blame right
+            return strikes == 1 and bool(blame)
         if strikes > 1:
             return blame.meets_healthy and not blame.is_firm and search.is_limited
-        if self.needs_stand_in and self.served:  # a POST, so only to put a wrong blame right
-            return bool(strikes and blame)
         is_sampled = not blame.doubtful % _SAMPLE if blame else self.newly_refused > 2
         is_slowed = search.cut_at > -math.inf and search.is_limited
-        return bool(strikes) and (blame.meets_healthy or is_slowed or is_sampled)
+        is_likely_broken = blame.is_firm and self.sections.is_within
+        may_be_healthy = (blame.meets_healthy or is_slowed) and not is_likely_broken
+        return bool(strikes) and (may_be_healthy or is_sampled)
 
     def is_surprising_run(self, kind: str) -> bool:
         """Whether more pages in a row have just been refused than broken ones would explain."""

@@ -1,7 +1,8 @@
 """How often healthy pages were refused at each speed. It is pure.
 
 Only controls, and pages that are served in the end, count. So broken pages have no part in it, and
-a refusal is entered late, in the period in which it was sent. Two accounts of it are weighed:
+a refusal is entered late, in the period in which it was sent. Where a crawl has no controls or no
+retries, broken pages count as chance until they are found out. Two accounts of it are weighed:
 
     chance:   P(refusal) = noise                          at any speed
     a limit:  P(refusal) = noise + (1 - noise) * excess   from some speed on, and below it as chance
@@ -24,8 +25,10 @@ _EXCESSES = 0.03, 0.1, 0.25, 0.5, 0.85
 """The values that are weighed, each as likely as the next."""
 _PERIOD = 16
 """Served requests. A refusal in the last two periods is recent."""
-_MAX_PERIODS = 16
+_MAX_PERIODS = 32
 """Older ones become one, and are no longer weighed."""
+_ONE_BAD_MOMENT = 5.0
+"""The most log odds from a few refusals in one period, which a brief outage can cause too."""
 _SPEED = attrgetter("speed")
 
 
@@ -82,6 +85,10 @@ class History:
         counts = self._at(sent_at).broken if is_broken else self._at(sent_at).refusals
         counts[kind] = counts.get(kind, 0) + 1
 
+    def take_back(self, kind: str, since: float) -> None:
+        for period in self.periods[self.periods.index(self._at(since)) :]:
+            period.refusals.pop(kind, None)
+
     def share(self, kind: str, times: Sequence[float]) -> float:
         """The mean chance that a healthy page is refused at each of those times."""
         return geometric_mean(self._share(kind, self._at(each)) for each in times)
@@ -110,6 +117,8 @@ class History:
         ]
         if (log_odds := _mean(by_limit) - by_chance) < 1:
             return Fit(log_odds, all_refusals, all_passed)
+        if sum(kind in each.refusals for each in weighed) == 1 and all_refusals <= _PERIOD / 2:
+            log_odds = min(log_odds, _ONE_BAD_MOMENT)
         too_fast = speeds[by_limit.index(max(by_limit))]
         return Fit(log_odds, *slower[bisect_left(speeds, CALM * too_fast)])
 

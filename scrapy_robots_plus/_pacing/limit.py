@@ -106,7 +106,8 @@ class Limit:
         if self.is_unlike_controls:
             return None
         # A part that has served nothing may share its limit with another that is being refused.
-        members = reversed([*self.state.outliers.members(are_refused=True), *self.state.members])
+        refused = self.state.outliers_of(self.state.kind).members(are_refused=True)
+        members = reversed([*refused, *self.state.members])
         parts = self._part, *(self.key + member for member in members if member)
         if own := next(filter(None, map(self.controls.of, parts)), None):
             return own

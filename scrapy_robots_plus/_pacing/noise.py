@@ -61,6 +61,7 @@ class Kind:
     when_calm: float = 0.0
     calm_served: float = 0.0
     """Its refusals at calm speeds, and the requests that passed there."""
+    noise_at_cut: float = 0.0
     failed_trials: int = 0
     closure: float = 0.0
     """The seconds of its last one. The next may be a ban or a window like it."""
@@ -104,10 +105,11 @@ class Kind:
         self.is_limits = self.support >= _SURE and not is_refuted
         self.failed_trials *= not self.is_limits
 
-    def weigh(self, fit: Fit) -> None:
-        """Behind a limit only a trial can raise the noise, or a mild excess would pass for it."""
+    def weigh(self, fit: Fit, *, is_slow: bool) -> None:
+        """Near a limit only a trial can raise the noise, or a mild excess would pass for it."""
         is_lower = fit.refusals / (fit.refusals + fit.passed + 1) <= self.noise
-        if fit.passed >= min(self.calm_served, _PRIOR_ANSWERS) and (is_lower or not self.is_limits):
+        is_near = (self.is_limits or self.log_odds >= LIKELY) and not is_slow
+        if fit.passed >= min(self.calm_served, _PRIOR_ANSWERS) and (is_lower or not is_near):
             self.when_calm, self.calm_served = fit.refusals, fit.passed
         self.log_odds = fit.log_odds
         self.add_sign(0)
@@ -150,7 +152,7 @@ class Kind:
     def forget(self) -> None:
         """The cycle's refusals so far say nothing of the speed."""
         self.acquit()
-        self.in_cycle = self.raw = 0
+        self.in_cycle, self.raw, self.noise_at_cut = 0, 0, self.noise
 
 
 @dataclass
@@ -190,6 +192,7 @@ class Noise:
         """Whether a limit is known, and refuses in another way."""
         return not self.kind(name).is_limits and bool(self.limits_kind)
 
-    def weigh(self) -> None:
+    def weigh(self, *, is_slow: bool) -> None:
+        """The crawl `is_slow` if it goes well below a rate that the host has carried."""
         for name, kind in self.kinds.items():
-            kind.weigh(self.history.fit(name))
+            kind.weigh(self.history.fit(name), is_slow=is_slow)

@@ -34,7 +34,7 @@ class Outliers:
         has served nothing may be as bad as the worst.
         """
         if member not in self.counts:
-            return max(map(self.share, self.counts), default=0.0)
+            return max((self.share(each) for each in self.counts if each in self), default=0.0)
         own, after, before = self.counts[member]
         others = self.pages - after - before
         are_spared = others >= max((self.refusals - own) / _SELDOM, _FEWEST_PAGES)

@@ -21,7 +21,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from .history import CALM
-from .noise import LIKELY, POSSIBLE, Kind, Noise
+from .noise import LIKELY, MAX_NOISE, POSSIBLE, Kind, Noise
 from .span import Span
 
 _MARGIN = 0.98
@@ -34,6 +34,8 @@ _MIN_STAGE, _MAX_STAGE = 6, 100
 """Pages. A stage is longer than the second only for a long window, or a dear refusal."""
 _TRIAL_SECONDS, _TRIAL_REFUSALS = 2.0, 5
 """A trial ends when it has cost so much, or when chance would have refused so many."""
+_TRIAL_PART = 0.1
+"""Of the crawl's time so far. A trial may cost that, if it is more."""
 _MIN_COST = 2.0
 """Pages. What a refusal counts as when it has cost no time."""
 _MIN_FIRST_RATE = 4.0
@@ -94,6 +96,8 @@ class RateSearch:
     """What the stage sends, which the crawl's own settings may bound."""
     last_sent_at: float = math.inf
     last_gap: float = 0.0
+    least_gap: float = math.inf
+    """Of the cycle."""
     hold: float = 0.0
     """The seconds of one that is running. It does not count against the speed."""
     skipped: float = 0.0
@@ -102,6 +106,8 @@ class RateSearch:
     ceiling: float = math.inf
     floor: float = 0.0
     """The rate that the cycle began with, once that has outlasted the burst."""
+    best: float = 0.0
+    """The highest rate that a few cycles together have carried."""
     cut_at: float = -math.inf
     cost: float = _MIN_COST
     """The pages that the last refusal cost."""
@@ -193,6 +199,8 @@ class RateSearch:
 
     def sent(self, sent_at: float) -> None:
         gap = min(sent_at - self.last_sent_at, max(3 * self.gap, _IDLE_SECONDS) + self.hold)
+        if self.last_sent_at < math.inf:
+            self.least_gap = min(self.least_gap, abs(gap))
         if gap > 0 or self.last_sent_at == math.inf:
             self.last_sent_at = sent_at
         own_gap = gap = max(gap, 0.0)
@@ -222,7 +230,7 @@ class RateSearch:
         kind = self.noise.kind(name)
         self.cycle.pages -= kind.in_cycle * bool(self.rate)  # the limit may have refused them
         kind.forget()
-        self.noise.weigh()
+        self._weigh()
         if self.is_limited and self.cut_at > -math.inf and self.noise.support < POSSIBLE:
             self._lift()
 
@@ -231,15 +239,19 @@ class RateSearch:
         self.progress += passed
         is_ready = self.stage.pages >= self.trial if self.trial else self.noise.is_quiet
         if self.is_limited and is_ready and self.progress >= self._stage_length():
-            self.noise.weigh()
+            self._weigh()
             self._climb()
         self._keep_floor()
         self.note_speed(now)
 
+    def _weigh(self) -> None:
+        self.noise.weigh(is_slow=0 < self.rate < CALM * self.best)
+
     def note_speed(self, now: float) -> None:
-        speed = self.rate or self.max_in_flight / (self.whole.response_time or 1)
+        is_held_back = not self.passed.pages or self.rate < _MAX_STEP * self.passed.speed / CALM
+        speed = self.rate * is_held_back or self.max_in_flight / (self.whole.response_time or 1)
         if self.noise.kinds and self.noise.history.goes_at(speed, now) and self.progress:
-            self.noise.weigh()
+            self._weigh()
 
     # After a pause, which ends with the request that was sent at `sent_at`.
 
@@ -256,7 +268,7 @@ class RateSearch:
     def cut(self, sent_at: float, name: str, refused: float, sign: Sign) -> None:
         """The limit has `refused` so many of the cycle's requests, with that kind of refusal."""
         kind, pause = self.noise.kind(name), max(sent_at - self.last_sent_at, 0.001)
-        self.noise.weigh()
+        self._weigh()
         is_other = self.noise.has_other(name)
         if is_other and not sign and self.hold <= _SHORT_HOLD:  # a second limit would be plainer
             kind.distrust_alarms()
@@ -264,6 +276,9 @@ class RateSearch:
             self.resume(sent_at)
             return
         usual = max(0 if is_other else self.longest_pause, kind.outage, self.gap, 0.6)
+        if self.rate and refused > max(self.cycle.pages / 3, _RECENT_PAGES):
+            # Its stages have passed by luck, so the cycle's own speed is a ceiling.
+            self.speed = min(self.speed, self.cycle.speed / _MAX_STEP)
         self.cycle.pages = max(self.cycle.pages - refused, 1.0)
         if not self.is_limited:
             self.first = self.cycle
@@ -307,9 +322,14 @@ class RateSearch:
         is_early = bool(self.rate) and not self.passed.pages  # the last cut has not helped
         if is_early and kind.in_cycle > 2 and sign < Sign.CLOSURE:
             rate = min(rate, top * math.sqrt(CALM))
+        # A crawl with no rate may send in bursts, and then its mean speed is not what was refused.
+        is_uneven = not self.rate and (top * CALM < rate or top * self.least_gap < 1 / _MAX_CUT)
         may_be_noise = kind.is_overdue(self.cycle.served) or (is_early and kind.is_limits)
+        may_be_noise |= kind.is_noisy and kind.calm_served < _MAX_STAGE / 2  # or it may not be
         if not sign and (kind.support < LIKELY or may_be_noise):
             self._begin_trial(kind, rate, top)
+            if is_uneven and not self.is_confirmed:
+                self.ceiling = math.inf
             return
         self.trial = 0
         is_shut = sign >= Sign.CLOSURE or self.hold > _SHORT_HOLD
@@ -326,16 +346,21 @@ class RateSearch:
             self.cost = max(lost * (is_measured or sign >= Sign.CLOSURE), _MIN_COST)
             is_lone = not sign and top < self.ceiling < math.inf and kind.in_cycle == 1
             self.ceiling = max(math.sqrt(top * self.ceiling) if is_lone else top, rate)
-            if not self.rate and top * CALM < rate:  # the last few gaps were not its speed
+            if is_uneven:
                 self.ceiling = math.inf
         self.rate = 0.0 if self.width else rate * _MARGIN
 
     def _begin_trial(self, kind: Kind, carried: float, top: float) -> None:
-        self.rate, self.width, self.ceiling = carried * CALM, 0, max(top, carried)
+        if kind.is_noisy and kind.is_limits and self.recent.pages > _RECENT_PAGES:
+            carried = min(carried, self.recent.speed)  # which does not rest on the noise
+        self.rate, self.width = carried * CALM, 0
+        if self.noise.support < LIKELY or kind.support == self.noise.support:  # or it is another's
+            self.ceiling = max(top, carried)
         served = self.cycle.served
         lost_for_each = max(self.gap - max(1 / top, self.hold / (served + 1)), 0.001)
         pages = _TRIAL_REFUSALS * served / max(kind.in_cycle, 1) + 2 * _MIN_STAGE
-        self.trial = min(pages, _TRIAL_SECONDS / lost_for_each, _MAX_STAGE)
+        seconds = max(_TRIAL_SECONDS, _TRIAL_PART * self.whole.seconds)
+        self.trial = min(pages, seconds / lost_for_each, _MAX_STAGE)
 
     def _least(self, kind: Kind, sign: Sign, speed: float, top: float) -> float:
         """A short cycle can be unlucky, so one cut goes only so far."""
@@ -364,6 +389,7 @@ class RateSearch:
         weight = min(0.5, _RECENT_PAGES / max(old.pages, 1))
         seconds = weight * old.seconds + cycle.seconds + pause
         self.recent = Span(weight * old.pages + cycle.pages, seconds=seconds)
+        self.best = max(self.best, self.recent.speed * (self.recent.pages > _RECENT_PAGES))
         return self.recent.speed
 
     def _width(self, kind: Kind) -> int:
@@ -430,8 +456,10 @@ class RateSearch:
         if stage.pages == cycle.pages:
             is_kept_up = stage.speed > CALM * self.rate and stage.pages > 2 * self._burst
             self.floor = self.rate * is_kept_up
-        for kind in self.noise.kinds.values() if self.trial else ():
-            kind.end_trial(cycle.served)
+        for each in self.noise.kinds.values() if self.trial else ():
+            each.end_trial(cycle.served)
+        if (kind := self.noise.limits_kind) and kind.noise > kind.noise_at_cut + MAX_NOISE / 5:
+            self.ceiling = math.inf  # chance may have set it
         self.trial = 0
         if self.rate > self.ceiling:  # the limit may have been raised
             self.cost = max(self.cost / 2, _MIN_COST)
@@ -455,7 +483,7 @@ class RateSearch:
 
     def begin_cycle(self, seconds: float) -> None:
         self.cycle, self.stage, self.passed = Span(seconds=seconds), Span(), Span()
-        self.progress, self.speed = 0, math.inf
+        self.progress, self.speed, self.least_gap = 0, math.inf, math.inf
         self.hold = self.skipped = self.floor = 0.0
         for kind in self.noise.kinds.values():
             kind.forget()

@@ -19,6 +19,10 @@ class Sections:
     """From when until when, without the ends."""
     pages: int = 0
 
+    @property
+    def is_within(self) -> bool:
+        return self.pages >= 2 * _END
+
     def served(self) -> None:
         self.latest, self.pages = [], 0
 

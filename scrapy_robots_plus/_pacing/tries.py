@@ -40,19 +40,20 @@ def tries_needed(
     # With no control no test may come, and a POST that has failed may have had an effect.
     is_blamed = blame.is_firm or (blame and blame.has_recovered)
     is_untested = not is_blamed and (not state.needs_stand_in or is_turned_away(kind))
+    most = MAX_TRIES * (1 + blame.has_limited)
     if blame.meets_healthy and is_untested:
-        return max(MAX_TRIES, scrapys)
+        return max(most, scrapys)
     # Behind a limit, tries that come close together meet the same bad moment.
     bunched = sum(later - earlier < _MOMENT for earlier, later in pairwise(strikes)) // 2
-    if blame.meets_healthy and (own := state.outliers.share(member)) > _MAY_BE_LIMIT:
-        return max(min(_to_be_sure(blame, served, own, True) + bunched, MAX_TRIES), scrapys)
+    if blame.meets_healthy and (own := state.outliers_of(kind).share(member)) > _MAY_BE_LIMIT:
+        return max(min(_to_be_sure(blame, served, own, True) + bunched, most), scrapys)
     if min(strikes, default=math.inf) in state.sections and blame and not blame.is_in_doubt:
         return max(scrapys, 2)
     if blame.has_limited and blame:  # the share has changed with our speed
         tries = _to_be_sure(
             blame, served, state.search.noise.history.share(kind, strikes or [math.inf]), True
         )
-        return max(min(tries + bunched, 2 * MAX_TRIES), scrapys, 3)
+        return max(min(tries + bunched, most), scrapys, 3)
     is_limited = state.search.is_confirmed or state.search.noise.kind(kind).support >= LIKELY
     is_limited |= any(each.has_limited for each in state.blames.values())
     share = blame.share(served)

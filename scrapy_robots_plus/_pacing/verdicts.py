@@ -15,7 +15,6 @@ from .._answers.outage import doubled
 from .._answers.retries import Retries
 from .._reporting.reporter import Reporter
 from .._requests.gateways import target_url
-from .blame import Blame
 from .controller import Controller
 from .feedback import Attempt, Refusal
 from .findings import Phase
@@ -60,6 +59,7 @@ class Verdicts:
         assert refusal
         self._retries.let_redirect(request)
         if not self._retries.may_retry(request, refusal.status):
+            Strikes.take(request)  # a callback may pass its meta on
             return False
         self._kept_back[attempt.host] += 1
         try:
@@ -112,13 +112,13 @@ class Verdicts:
             spread = _JOINING_SECONDS
         # As in plain Scrapy, its last try comes after the other pages.
         was_early = attempt.strikes and attempt.strikes.was_test and self._at_stake(place.host) > 1
-        began = _spread_from(standing, state.blame(kind))
+        began = _spread_from(standing, state, kind)
         if standing[-1] - began < 0.95 * spread or (was_early and not is_private):
             await self._spread(began, spread)
             return True
         may_get_limit = limit.is_unlike_controls and limit.key == place.host
         if may_get_limit and len(standing) < min(2 * needed, MAX_TRIES):
-            await self._spread(standing[-1], _SPREAD_SECONDS)
+            await self._spread(standing[-1])
             return True
         if not limit.control and (not refusal.is_routes or state.spares_healthy_pages(kind)):
             return standing[0] >= state.open_at and not state.blame(kind)
@@ -170,12 +170,12 @@ class Verdicts:
         elif strikes and len(strikes) == needed - 1:
             # The control after it would otherwise have the better chance with a limit.
             is_rested = blame.is_in_doubt and self._at_stake(attempt.host) <= 1
-            began = max(strikes[-1], state.open_at) if is_rested else _spread_from(strikes, blame)
-            await self._spread(began, _SPREAD_SECONDS)
+            began = _spread_from(strikes, state, kind)
+            await self._spread(max(strikes[-1], state.open_at) if is_rested else began)
         elif len(strikes) > 2:  # or the last few pages would use up their tries in a moment
             await self._waits.sleep(doubled(0.1, len(strikes) - 3, _SPREAD_SECONDS / 2))
 
-    async def _spread(self, began: float, seconds: float) -> None:
+    async def _spread(self, began: float, seconds: float = _SPREAD_SECONDS) -> None:
         if (wait := min(began + seconds - self._store.now(), seconds)) > 0:
             await self._waits.sleep(wait)
 
@@ -243,11 +243,12 @@ class Verdicts:
         return _has_failed_alone(strikes, limit.state) or (has_tries and not can_be_kept)
 
 
-def _spread_from(strikes: list[float], blame: Blame) -> float:
+def _spread_from(strikes: list[float], state: Controller, kind: str) -> float:
     """Where good pages are refused too, an early refusal says little, and the rest of a page's
     tries must not all fall in one bad moment.
     """
-    return strikes[1] if blame.is_mixed and len(strikes) > 1 else strikes[0]
+    may_be_good = state.blame(kind).is_mixed and strikes[0] not in state.sections
+    return strikes[1] if may_be_good and len(strikes) > 1 else strikes[0]
 
 
 def _has_failed_alone(strikes: Strikes, state: Controller) -> bool:

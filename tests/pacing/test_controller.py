@@ -30,7 +30,7 @@ def answers(state, runs, has_control):
             earlier = [(now - 1, each) for each in strikes]
             is_control = state.wants_control or state.is_control_due
             refusal = kind, in_flight, kind, kind == "403", False, kind.endswith("+"), 600
-            answer = Answer(now, now + latency, is_control, earlier, "", *refusal)
+            answer = Answer(now, now + latency, is_control, earlier, "", "", *refusal)
             yield answer._replace(
                 is_control=is_control and has_control, needs_stand_in=not has_control
             )

@@ -38,9 +38,13 @@ def test_a_refusal_is_counted_in_the_period_in_which_it_was_sent():
 
 
 def test_refusals_that_stop_at_a_lower_speed_are_a_limits():
-    fit = history_of((math.inf, 8, 1), (4, 0, 12)).fit("503")
+    fit = history_of((math.inf, 9, 1), (4, 0, 12)).fit("503")
     assert fit.log_odds > 6
     assert (fit.refusals, fit.passed) == (0, 12)
+
+
+def test_a_few_refusals_in_one_period_make_no_limit_sure():
+    assert LIKELY < history_of((math.inf, 8, 1), (4, 0, 200)).fit("503").log_odds < 6
 
 
 @pytest.mark.parametrize("chance", [0.02, 0.1, 0.2])
@@ -63,7 +67,7 @@ def test_broken_pages_have_passed_another_kinds_limit_and_say_nothing_of_their_o
 
 def test_an_old_limit_is_forgotten_and_the_state_stays_small():
     history = history_of((1000, 30, 2), *((1.1**n, 0, 16) for n in range(50)))
-    assert (len(history.periods), history.fit("503").log_odds) == (16, 0)
+    assert (len(history.periods), history.fit("503").log_odds) == (32, 0)
 
 
 def test_a_part_needs_ever_fewer_controls_for_its_broken_pages():

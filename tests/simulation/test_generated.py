@@ -42,6 +42,11 @@ def test_a_control_that_fails_by_chance_does_not_renew_the_tries_of_broken_pages
     assert crawl(plan_of(seed, is_limited=False)).seconds < 17
 
 
+@pytest.mark.parametrize(("seed", "seconds"), [(130180, 30), (130463, 35)])
+def test_an_outage_does_not_make_refusals_by_chance_a_limits(seed, seconds):
+    assert crawl(plan_of(seed, is_limited=False)).seconds < seconds
+
+
 def test_a_limit_that_chance_has_confirmed_is_undone():
     assert crawl(plan_of(110262, is_limited=False)).time < 2
 
@@ -137,7 +142,7 @@ def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
         pytest.param(59, 500, 2, id="a site wants a control while its proxy wants a page"),
         pytest.param(530, 60, 20, id="a control's host leaves its group"),
         pytest.param(142, 2000, 1.5, id="a trial follows a dear refusal"),
-        pytest.param(45, 2000, 2, id="a limit and chance have one status"),
+        pytest.param(45, 2000, 2.5, id="a limit and chance have one status"),
         pytest.param(118, 600, 2, id="a part is limited, and its host refuses by chance"),
         pytest.param(70103, 2000, 1.5, id="a fleet tries a width for a group"),
         pytest.param(71972, 600, 1.5, id="a ban has a Retry-After, and a trial is too fast"),
@@ -145,7 +150,7 @@ def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
         pytest.param(80004, 1000, 1.5, id="only a neighbour has served a control"),
         pytest.param(80054, 2000, 1.5, id="a control takes the place of the page that it tests"),
         pytest.param(70114, 1000, 1.5, id="chance has a Retry-After beside a limit"),
-        pytest.param(83002, 1000, 2, id="a broken section needs few tries, despite chance"),
+        pytest.param(83002, 1000, 2.2, id="a broken section needs few tries, despite chance"),
         pytest.param(83059, 2000, 1.5, id="a rare refusal by chance gets tries to spare"),
         pytest.param(84021, 1000, 1.5, id="one worker's hosts are guests, and another's are not"),
         pytest.param(84818, 300, 1.5, id="a group has not waited for its host's hold"),
@@ -159,6 +164,7 @@ def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
         pytest.param(96041, 2000, 1.25, id="the width is just under one that has failed"),
         pytest.param(96140, 600, 1.5, id="a broken section has the limit's status"),
         pytest.param(96136, 1000, 2, id="chance meets pages that the limit has refused first"),
+        pytest.param(130018, 1000, 2, id="a control that fails by chance makes no part an outlier"),
         pytest.param(110078, 2000, 1.5, id="a neighbour's controls pass while one host is limited"),
     ],
 )

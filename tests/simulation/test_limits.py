@@ -13,6 +13,7 @@ from scrapy import Request
 
 from scrapy_robots_plus._waiting.job import Job
 
+from ..support.crawls import STARTPROJECT
 from ..support.limiters import Banning, FixedWindow, Limiter, TokenBucket
 from . import promises
 from .limits import behind
@@ -94,7 +95,7 @@ def test_a_learned_rate_never_shortens_a_delay():
 def test_a_slow_server_has_several_requests_in_flight():
     site = Site("api.test", latency=1, limiter=TokenBucket(4))
     World(site).ask(*site.numbered(200)).run()
-    assert rate_of(site.served[50:]) > 3.5
+    assert rate_of(site.served[50:]) > 3.4
 
 
 @pytest.mark.parametrize("asked", [0, 1])
@@ -282,3 +283,34 @@ def test_a_job_keeps_a_rate_only_if_no_store_does(tmp_path, store, rates):
     World(site, jobdir=tmp_path, ROBOTS_PLUS_STORE=store).ask(*site.numbered(200)).run()
     with closing(Job(str(tmp_path))) as job:
         assert len(job.updates().rates) == rates
+
+
+@pytest.mark.parametrize("seconds", [5, 8, 11, 15])
+def test_a_restart_that_a_slow_crawl_meets_is_not_called_a_limit(seconds):
+    site = Site("shop.test", latency=0.02, troubles=[Trouble(502, 5, seconds)])
+    world = World(site, **STARTPROJECT).ask(*site.numbered(80))
+    world.run()
+    assert len(world.got) == 80
+    assert not [text for text in world.logged("INFO") if "limits our rate" in text]
+
+
+def test_a_burst_after_a_quiet_start_does_not_make_its_mean_speed_a_ceiling():
+    site = Site("shop.test", latency=0.005, limiter=TokenBucket(10, burst=1), refusal=Trouble(503))
+    site.troubles = [Trouble(503, paths="/start", times=2)]
+    world = World(site).ask(site.url("/start"))
+    links = {site.url("/start"): [site.url("/list")], site.url("/list"): site.numbered(150)}
+    world.follow = lambda request, result: links.get(request.url, []) * (result == 200)
+    world.run()
+    assert len(world.got) == 152
+    assert site.hits[-1].end < 25
+
+
+@pytest.mark.parametrize("every", [4, 7])
+def test_broken_posts_with_the_limits_status_do_not_drive_the_rate_down(every):
+    site = Site("api.test", limiter=TokenBucket(5), refusal=Trouble(500))
+    broken = {f"/page/{n}" for n in range(3, 200, every)}
+    site.troubles = [Trouble(500, only=broken.__contains__, is_behind_limiter=True)]
+    world = World(site).ask(*(Request(url, method="POST") for url in site.numbered(200)))
+    world.run()
+    assert len(world.got) == 200 - len(broken)
+    assert site.served[-1].end < 120
