@@ -338,7 +338,7 @@ class Feedback:
             limit.is_control(request),
             strikes.by(is_route=refusal.is_routes),
             self._scopes.member_of(limit, refusal.place),
-            limit.tested_part if limit.is_control(request) else "",
+            limit.part_tested_by(request),
             refusal.kind,
             max(attempt.in_flight, limit.in_flight, len(others) + 1),
             describe_error(refusal.error),
@@ -405,6 +405,5 @@ class Feedback:
 
 def _passed(request: Request, attempt: Attempt, limit: Limit, member: str = "") -> Answer:
     own = attempt.strikes.by(is_route=limit.is_route) if attempt.strikes else ()
-    is_control = limit.is_control(request)
-    part = limit.tested_part if is_control else ""
+    is_control, part = limit.is_control(request), limit.part_tested_by(request)
     return Answer(attempt.sent_at, attempt.ended_at, is_control, own, member, part)

@@ -208,11 +208,11 @@ class Limit:
         """Whether a part of a host or a group can be tested apart from the others."""
         return "/" not in self.key and self.controls.is_one_of_many(part_key)
 
-    @property
-    def tested_part(self) -> str:
-        """The latest control's, if it could leave this limit."""
+    def part_tested_by(self, request: Request) -> str:
+        """Empty unless it is a control, and its part could leave this limit."""
         host, slash, part = self.control_part.partition("/")
-        return slash + part if host == self.key and self.can_test(self.control_part) else ""
+        is_test = self.is_control(request) and host == self.key
+        return slash + part if is_test and self.can_test(self.control_part) else ""
 
     def is_shown_wrong_by(self, served: Control, place: Place) -> bool:
         """Slowing down has brought no refused page back, and a page unlike them is served. So the
