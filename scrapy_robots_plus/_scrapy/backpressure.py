@@ -4,16 +4,16 @@ A `process_start` spider middleware could do this with public names. It would al
 `start()`, and then the URLs behind one slow host's would come late.
 """
 
-import math
 from collections.abc import Callable
-from time import monotonic
 from typing import Any
 
 from .names import SINCE_2_20, has
 
 NAMES = ("_process_start_next", "_slot.nextcall._func", "needs_backout")
-_MAX_READING_SECONDS = 0.01
-"""Then the reactor gets a turn, or an endless `start()` would freeze the crawl."""
+_MAX_READS = 1000
+"""While its downloader is full, Scrapy reads `start()` with no pause. Requests on their way to our
+queues can fill it for a moment, and an endless `start()` would then freeze the crawl.
+"""
 
 
 class _EndOfRound(Exception):
@@ -25,7 +25,7 @@ class Backpressure:
 
     def __init__(self) -> None:
         self._in_round = self._has_read_start = False
-        self._reads, self._next_pause = 0, 0.0
+        self._reads = self._reads_while_full = 0
 
     def install(self, engine: Any, is_full: Callable[[], bool]) -> None:
         """`is_full` makes `needs_backout()` true for the spider. The engine must not see it: it
@@ -36,7 +36,7 @@ class Backpressure:
         nextcall, backs_out = engine._slot.nextcall, engine.needs_backout
         take_requests, read_start = nextcall._func, engine._process_start_next
         # Earlier Scrapys let a burst of requests pass `CONCURRENT_REQUESTS_PER_DOMAIN`.
-        enough = (SINCE_2_20 and engine.settings.getint("CONCURRENT_REQUESTS")) or math.inf
+        batch = engine.settings.getint("CONCURRENT_REQUESTS") if SINCE_2_20 else 0
 
         def one_round() -> None:
             self._in_round = True
@@ -51,22 +51,14 @@ class Backpressure:
             await read_start()
             self._has_read_start = True
 
-        def reads_on() -> bool:
-            """The engine makes a round for each start request until its downloader is full. Under
-            the built-in middleware, the first waits for robots.txt fill it. Under ours, quick
-            sites may never do so, and those rounds would add a fifth to a page's CPU.
-            """
-            self._reads += 1
-            nextcall.schedule()  # the engine does not, if `start()` ends before the next pause
-            if (now := monotonic()) < self._next_pause:
-                return self._reads > enough or backs_out()
-            self._next_pause = now + _MAX_READING_SECONDS
-            return engine.spider is None  # a closed engine has nothing to pause with
-
         def needs_backout() -> bool:
             if self._has_read_start:
                 self._has_read_start = False
-                return reads_on()
+                if backs_out():
+                    self._reads_while_full += 1
+                    return self._reads_while_full % _MAX_READS > 0
+                nextcall.schedule()  # the engine does not, if `start()` ends within a batch
+                return self._reads_on(batch)
             if self._in_round:
                 return bool(backs_out())
             self._reads = 0  # a `start()` that asks is lazy, and must see each request's effect
@@ -79,3 +71,11 @@ class Backpressure:
         """Unwind the round, so that the engine does not send `scheduler_empty`."""
         if self._in_round:  # any other caller of the scheduler would not expect an exception
             raise _EndOfRound
+
+    def _reads_on(self, batch: int) -> bool:
+        """The engine makes a round for each start request until its downloader is full. Under the
+        built-in middleware, the first waits for robots.txt fill it. Under ours, quick sites may
+        never do so, and those rounds would add a fifth to a page's CPU.
+        """
+        self._reads += 1
+        return 0 < batch < self._reads and self._reads % batch > 0
