@@ -135,8 +135,9 @@ def test_a_certificate_that_does_not_verify_is_not_waited_for(new_site, crawl):
         "DOWNLOADER_CLIENTCONTEXTFACTORY": "scrapy.core.downloader.contextfactory"
         ".BrowserLikeContextFactory",
     }
-    result = crawl([url.replace("http", "https") for url in site.numbered(20)], **strict)
-    assert [failure.kind for failure in result.failures] == ["RobotsUnreachable"] * 20
+    # One request, since another that came just after the failure would get a try of its own.
+    result = crawl([site.url().replace("http", "https")], **strict)
+    assert result.failed == {"/": "RobotsUnreachable"}
     assert result.stats["robotstxt/request_count"] == 1
     assert site.paths == []
 
