@@ -113,7 +113,9 @@ def test_waiting_requests_go_with_a_queue_that_does_not_persist(site, crawl, fle
 
 def test_a_scheduler_that_blocks_when_idle_does_not_hold_up_the_queues(site, start_crawl, fleet):
     blocking = {"SCHEDULER_QUEUE_CLASS": "scrapy_redis.queue.FifoQueue"}
-    start_crawl(site.delay(DELAY).numbered(4), **fleet, **blocking, SCHEDULER_IDLE_BEFORE_CLOSE=20)
+    # The file comes late, so that all four pages wait for it before the scheduler blocks.
+    site.robots(f"User-agent: *\nCrawl-delay: {DELAY}", after=0.3)
+    start_crawl(site.numbered(4), **fleet, **blocking, SCHEDULER_IDLE_BEFORE_CLOSE=20)
     site.wait_for_pages(4)
     assert DELAY <= min(site.gaps) <= max(site.gaps) < 20
 
