@@ -70,9 +70,9 @@ class Controller(Findings):
         state = json.loads(text)
         state["blames"] = {name: Blame(**each) for name, each in state["blames"].items()}
         state.update(search=RateSearch.load(state["search"]), phase=Phase(state["phase"]))
-        state.update(coverage=Coverage(**state["coverage"]), workers=Workers(**state["workers"]))
+        state.update(coverage=Coverage.load(state["coverage"]))
         state["outliers"] = {name: Outliers(**each) for name, each in state["outliers"].items()}
-        state.update(sections=Sections(**state["sections"]))
+        state.update(sections=Sections(**state["sections"]), workers=Workers(**state["workers"]))
         return cls(**state)
 
     def wait(self, now: float, in_flight: int) -> float:
@@ -142,7 +142,7 @@ class Controller(Findings):
             self._end_run()
 
     def record(self, answer: Answer) -> None:
-        is_current = answer.sent_at >= self.paused_until
+        is_current = answer.sent_at >= self.paused_until and answer.pauses >= self.pauses
         self.has_answered |= not answer.is_block
         if not answer.strikes and self.phase is Phase.OPEN:
             recent = min(self.search.whole.pages + 2, 16)
@@ -302,6 +302,7 @@ class Controller(Findings):
             self._end_run()
         if kind := self._exceeded():
             self.kind, self.since, self.is_cut_due = kind, min(self.since, answer.at), True
+            self._begin_patience(answer.at)
             self._pause(Phase.RESTING, answer.at, search.rest)
         else:
             search.go_on(answer.at, passed)
@@ -357,9 +358,12 @@ class Controller(Findings):
             self.coverage.refused(answer, search.last_gap)
 
     def _note_refusal(self, answer: Answer) -> None:
-        if self.since == math.inf:
-            self.excused, self.failed_probes = 0.0, 0
+        if self.phase is Phase.OPEN:
+            self._begin_patience(answer.sent_at)
         self.since, self.error = min(self.since, answer.sent_at), answer.error
+
+    def _begin_patience(self, now: float) -> None:
+        self.patient_from, self.excused, self.failed_probes = now, 0.0, 0
 
     def _probe_failed(self, answer: Answer) -> None:
         blame, phase = self.blames[answer.kind], self.phase
@@ -425,7 +429,7 @@ class Controller(Findings):
         )
         self.failed_controls += answer.is_control or (self.failed_probes % 2 == 0 and not is_known)
         self.troubles += answer.is_control and self._is_shown_closed() > was_shown
-        elapsed, kind = answer.at - self.since, self.search.noise.kind(self.kind)
+        elapsed, kind = answer.at - self.patient_from, self.search.noise.kind(self.kind)
         kind.crowd = 1  # a probe is alone
         left = answer.patience + self.excused - elapsed
         if left <= 0.001 and (self.is_closed or not answer.patience):

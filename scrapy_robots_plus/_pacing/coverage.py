@@ -2,16 +2,14 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 from .answer import Answer
 from .places import widenings
 from .rate import RateSearch
+from .suspects import MAX_SUSPECTS, MIN_WEIGHT, Suspects
 
-_MAX_LEFT = 3
 _NEEDED = 7
-_MIN_WEIGHT, _MAX_WEIGHT = 0.5, 3
-_SOON = 6
-"""Answers after a refusal. The first is often the refused page itself."""
 
 
 @dataclass
@@ -30,103 +28,60 @@ class Coverage:
     """When each member or candidate was last slowed or found closed, by the kind of refusal. "" is
     the limit itself.
     """
+    by_kind: dict[str, Suspects] = field(default_factory=dict)
+    """Apart for each kind of refusal, or one part's chance would hide another's limit."""
     kind: str = ""
-    """How the suspects were refused."""
-    suspects: list[str] = field(default_factory=list)
-    """The member that was refused last, after a few that have not been served since they were."""
-    spared: list[str] = field(default_factory=list)
-    """The parts around the suspects that have been served since they were."""
-    gap: float = 0.0
-    """The seconds between requests when the newest of them was first refused."""
-    score: int = 0
-    """How often they were refused, and another member was served soon after."""
-    has_several: bool = False
-    """Of their pages have been refused. One page shows no limit, however often it fails."""
-    answers: int = 0
-    """To the suspects, since they were first refused."""
-    others: int = 0
-    """The other members' pages that have been served since then."""
-    run: int = 0
-    """Their refusals since any page was served."""
-    pending: int = 0
-    """The answers that still count as soon."""
-    counted: float = -1.0
-    """Changes with each pause and each new rate."""
+    """That of the latest."""
     are_unlike_controls: bool = False
-    """Then only a limit of their own can test their refusals."""
+    """Then only a limit of their own can test the suspects' refusals."""
     needed: int = _NEEDED
     """Tosses of a coin between two parts that do share the limit."""
-    doubts: int = 0
-    """How often the refusals have moved on to another member. Some run will look like a limit."""
 
-    def refused(self, page: Answer, gap: float) -> None:
-        """Parts that are refused together become the narrowest one that holds them both."""
-        member, kind = page.member, page.kind
-        self.has_several = bool(self.suspect_for(member)) and (self.has_several or not page.strikes)
-        if not self.suspect_for(member):
-            self.gap, self.score, self.run, self.spared = gap, 0, 0, []
-            self.answers, self.others, self.doubts = 0, 0, self.doubts + bool(self.suspects)
-        others = self.suspects if kind == self.kind else []
-        held = {part for each in others for part in widenings(each)}
-        member = next((part for part in widenings(member) if part in held), member)
-        others = [each for each in others if member not in widenings(each)]
-        self.suspects, self.kind = [*others, member][-_MAX_LEFT:], kind
-        self.pending, self.run, self.answers = _SOON, self.run + 1, self.answers + 1
+    @classmethod
+    def load(cls, state: dict[str, Any]) -> "Coverage":
+        by_kind = {kind: Suspects(**each) for kind, each in state["by_kind"].items()}
+        return cls(**{**state, "by_kind": by_kind})
 
     @property
-    def weight(self) -> float:
-        """The tosses of a coin that it takes for a refusal to fall on the suspects by chance."""
-        return min(max(math.log2(1 + self.others / max(self.answers, 1)), _MIN_WEIGHT), _MAX_WEIGHT)
+    def suspects(self) -> Suspects:
+        """Those of the latest refusal."""
+        return self.by_kind.get(self.kind) or Suspects()
 
-    def suspect_for(self, member: str) -> list[str]:
-        return [part for part in widenings(member) if part in self.suspects]
-
-    def stands_out(self, member: str) -> bool:
-        """Whether the refusals fall on it alone, while others are served."""
-        return len(self.suspects) == 1 and self.others > 0 and bool(self.suspect_for(member))
+    def refused(self, page: Answer, gap: float) -> None:
+        self.kind = page.kind
+        self.by_kind.setdefault(page.kind, Suspects()).refused(page, gap)
 
     def set_apart(self) -> None:
         """The member that was refused last."""
-        part = self.suspects[-1]
+        part = self.suspects.members[-1]
         others = [each for each in self.apart if part not in widenings(each)]
         is_new = set(others).isdisjoint(widenings(part))
-        if part.startswith("/") and is_new and len(others) < _MAX_LEFT:
+        if part.startswith("/") and is_new and len(others) < MAX_SUSPECTS:
             self.apart = [*others, part]
 
     def served(
         self, member: str, now: float, pauses: int, search: RateSearch, *, was_closed: bool
     ) -> bool:
-        """True if the limit has turned out to be the suspects' own, and they have left.
+        """True if the limit has turned out to be some suspects' own, and they have left."""
+        for kind, each in self.by_kind.items():
+            each.served(member, pauses, search.gap, was_closed=was_closed and kind == self.kind)
+        return any(
+            self._are_shown(each) and self.leave(each.members, each.spared, kind, now, search)
+            for kind, each in self.by_kind.items()
+        )
 
-        Requests fall into step with a limit, so only one refusal counts for each pause or rate.
-        They cannot stay in step at half the rate too, so all count once the gap has doubled. So do
-        all of a closure, if it has met only the suspects and ends with the first try of another.
-        """
-        gap = search.gap
-        suspects = self.suspect_for(member)
-        if suspects and suspects != self.suspects[-1:]:
-            self.suspects, self.score, self.run = self.suspects[-1:], 0, 0
-        elif self.suspects and not suspects:
-            around = {part for each in self.suspects for part in widenings(each)}
-            self.spared = sorted(around & {*self.spared, *widenings(member)})
-        self.answers, self.others = self.answers + bool(suspects), self.others + (not suspects)
-        if (self.pending or was_closed) and self.suspects and not self.suspect_for(member):
-            if pauses + gap != self.counted or gap > 2 * self.gap or self.weight > 2:
-                self.score += 2 * max(self.run, 2) if was_closed else 1
-            self.pending, self.counted = 0, pauses + gap
-        self.pending, self.run = max(self.pending - 1, 0), 0
-        needed = self.needed + 2 * math.log2(1 + self.doubts)
-        needed *= _MIN_WEIGHT / _NEEDED if self.are_unlike_controls else 1  # one refusal will do
-        is_shown = self.score * self.weight >= needed
-        is_shown &= self.has_several or self.are_unlike_controls
-        return is_shown and self.leave(self.suspects, self.spared, self.kind, now, search)
+    def _are_shown(self, suspects: Suspects) -> bool:
+        needed = self.needed + 2 * math.log2(1 + suspects.doubts)
+        if self.are_unlike_controls:  # one refusal will do
+            return suspects.score * suspects.weight >= needed * MIN_WEIGHT / _NEEDED
+        return suspects.score * suspects.weight >= needed and suspects.has_several
 
     def leave(
         self, members: list[str], spared: list[str], kind: str, now: float, search: RateSearch
     ) -> bool:
         """False if they cannot have limits of their own. `spared` are parts that are served."""
         has_left = any(part in self.left for each in members for part in widenings(each))
-        if has_left or not all(members) or len(self.left) + len(members) > _MAX_LEFT:
+        if has_left or not all(members) or len(self.left) + len(members) > MAX_SUSPECTS:
             return False
         self.lately = {}
         if self.members:
@@ -138,11 +93,11 @@ class Coverage:
                 [x for x in widenings(each) if x == each or x not in around][-1] for each in members
             ]
             self.lately[kind] = dict.fromkeys(parts, now)  # they return if the rest is refused now
-            share = (self.answers or 1) / ((self.answers or 1) + self.others)
+            share = self.by_kind.get(kind, self.suspects).share
             past = kind, search.rate * share, search.noise.kind(kind).support
             self.left = {**self.left, **dict.fromkeys(parts, past)}
             self.returned = [part for part in self.returned if part not in parts]
-        self.suspects, self.score = [], 0
+        self.by_kind = {name: Suspects(doubts=each.doubts) for name, each in self.by_kind.items()}
         return True
 
     def add(self, *hosts: str) -> None:

@@ -22,7 +22,7 @@ def announce(limit: Limit, reporter: Reporter) -> None:
         reporter.limited(limit.key, kind.error)
     if state.is_block and state.phase is Phase.DOWN and state.served:
         reporter.blocked(limit.key, state.error, False)
-    is_lasting = state.phase is Phase.DOWN or state.paused_at - state.since > BRIEF_CLOSURE
+    is_lasting = state.phase is Phase.DOWN or state.paused_at - state.patient_from > BRIEF_CLOSURE
     if limit.reported_down and not state.is_closed:
         reporter.recovered(limit.reported_down)
         limit.reported_down = ""

@@ -64,8 +64,10 @@ class Findings:
     failed_controls: int = 0
     newly_refused: int = 0
     """Since a page was last served: those that had not been refused in this way before."""
+    patient_from: float = math.inf
+    """When the request was sent that ended OPEN. Earlier ones may have been broken pages."""
     excused: float = 0.0
-    """The seconds of it that the host has asked for, which use up no patience."""
+    """The seconds since then that the host has asked for, which use up no patience."""
     is_control_due: bool = False
     needs_stand_in: bool = False
     is_blind: bool = False
@@ -179,7 +181,8 @@ class Findings:
     def may_be_parts_own(self, control: Answer) -> bool:
         """Whether a control is refused as its part's pages were, while the host was open."""
         part, was_blamed = control.tested_part, self.blame(control.kind).controls > 0
-        is_alone = len(set(self.members)) == 1 and (was_blamed or self.coverage.stands_out(part))
+        stands_out = self.coverage.suspects.stands_out(part)
+        is_alone = len(set(self.members)) == 1 and (was_blamed or stands_out)
         return bool(part) and (self.phase is Phase.OPEN or is_alone)
 
     def spares_healthy_pages(self, kind: str) -> bool:

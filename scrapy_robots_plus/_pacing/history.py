@@ -38,6 +38,8 @@ class Fit(NamedTuple):
     refusals: int
     passed: int
     """These two are of the speeds at which only chance refuses."""
+    too_fast: float = math.inf
+    """The least speed at which more are refused."""
 
 
 @dataclass
@@ -120,7 +122,7 @@ class History:
         if sum(kind in each.refusals for each in weighed) == 1 and all_refusals <= _PERIOD / 2:
             log_odds = min(log_odds, _ONE_BAD_MOMENT)
         too_fast = speeds[by_limit.index(max(by_limit))]
-        return Fit(log_odds, *slower[bisect_left(speeds, CALM * too_fast)])
+        return Fit(log_odds, *slower[bisect_left(speeds, CALM * too_fast)], too_fast)
 
     def _at(self, moment: float) -> Period:
         return self.periods[bisect_right(self.periods, moment, key=attrgetter("start")) - 1]

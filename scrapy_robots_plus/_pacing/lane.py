@@ -365,7 +365,7 @@ class Lane:
         """For the other lanes: one with the page that a test wants, or with untried parts."""
         state, part = limit.state, self.place.part
         is_apart = state.is_closed and part in limit.apart
-        is_tried = is_apart and any(part in widenings(each) for each in state.coverage.suspects)
+        is_tried = is_apart and any(part in widenings(x) for x in state.coverage.suspects.members)
         if is_tried or (state.wants_refused_page and not self._is_tested(limit)):
             return _MIN_POLL + 1.5 * self._services.config.download_delay  # with Scrapy's jitter
         return 0.0

@@ -90,7 +90,8 @@ class Limit:
         self._events: list[Event] = []
         self._asking: dict[Request, Deferred[None]] = {}
         self._turns: dict[Request, _Turn | None] = {}
-        self._in_flight: set[Request] = set()
+        self._in_flight: dict[Request, int] = {}
+        """Each with the pauses that this worker had heard of."""
         self._listeners: dict[Callable[[], object], None] = {}
         self._is_syncing = self._must_sync = False
         self._synced_at = -math.inf
@@ -131,9 +132,9 @@ class Limit:
     @property
     def refusing(self) -> str:
         """Its key, or that of the one part which it refuses while it serves others."""
-        coverage = self.state.coverage
-        part = "".join(coverage.suspects[-1:])
-        return self.key + part if part.startswith("/") and coverage.stands_out(part) else self.key
+        suspects = self.state.coverage.suspects
+        part = "".join(suspects.members[-1:])
+        return self.key + part if part.startswith("/") and suspects.stands_out(part) else self.key
 
     @property
     def is_in_use(self) -> bool:
@@ -221,7 +222,7 @@ class Limit:
         state = self.state
         if not (state.is_closed and state.search.is_limited and served.is_safe):
             return False
-        if len(state.coverage.suspects) == 1 and place.part_key != self._part:
+        if len(state.coverage.suspects.members) == 1 and place.part_key != self._part:
             return False  # their part is about to get a limit of its own
         is_unlike = pattern_of(served.url) not in self.refused_patterns
         return is_unlike and not state.blame(state.kind).has_recovered
@@ -247,7 +248,7 @@ class Limit:
 
     def sent(self, request: Request) -> None:
         self._turns.pop(request, None)
-        self._in_flight.add(request)
+        self._in_flight[request] = self.state.pauses
         if self.quota:
             self.quota.spend()
 
@@ -256,8 +257,9 @@ class Limit:
         self._turns.pop(request, None)
         self._asking.pop(request, None)
         was_in_flight = request in self._in_flight
-        self._in_flight.discard(request)
+        pauses = self._in_flight.pop(request, math.inf)
         if answer:
+            answer = answer._replace(pauses=pauses)
             self.is_sending_control &= not answer.is_control
             is_last = not self._in_flight and self.state.workers.are_many and not self._listeners
             is_urgent = bool(answer.error) or self.state.phase is not Phase.OPEN
@@ -313,7 +315,7 @@ class Limit:
             if due := self._asking.pop(request, None):
                 self._turns[request] = turn
                 if turn:
-                    self._in_flight.add(request)
+                    self._in_flight[request] = turn.pauses
                 self._clock.call_later(turn.start - self.now() if turn else 0, due.callback, None)
         self._is_syncing = False
         if self._must_sync:

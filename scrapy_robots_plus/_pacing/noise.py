@@ -55,13 +55,14 @@ class Kind:
     # Whether it is a limit's.
     log_odds: float = 0.0
     """For a limit, from `History`."""
+    too_fast: float = math.inf
+    """The speed from which that limit refuses."""
     signs: float = 0.0
     """The log odds that closures and other limits have added."""
     is_limits: bool = False
     when_calm: float = 0.0
     calm_served: float = 0.0
     """Its refusals at calm speeds, and the requests that passed there."""
-    noise_at_cut: float = 0.0
     failed_trials: int = 0
     closure: float = 0.0
     """The seconds of its last one. The next may be a ban or a window like it."""
@@ -70,7 +71,9 @@ class Kind:
 
     @property
     def support(self) -> float:
-        return max(self.signs + self.log_odds, _SURE if self.is_limits else -math.inf)
+        """A window can close at any speed, so only chance speaks against a closure."""
+        log_odds = max(self.log_odds, 0) if self.closure and not self.is_noisy else self.log_odds
+        return max(self.signs + log_odds, _SURE if self.is_limits else -math.inf)
 
     @property
     def noise(self) -> float:
@@ -111,7 +114,7 @@ class Kind:
         is_near = (self.is_limits or self.log_odds >= LIKELY) and not is_slow
         if fit.passed >= min(self.calm_served, _PRIOR_ANSWERS) and (is_lower or not is_near):
             self.when_calm, self.calm_served = fit.refusals, fit.passed
-        self.log_odds = fit.log_odds
+        self.log_odds, self.too_fast = fit.log_odds, fit.too_fast
         self.add_sign(0)
 
     def end_trial(self, served: int) -> None:
@@ -152,7 +155,7 @@ class Kind:
     def forget(self) -> None:
         """The cycle's refusals so far say nothing of the speed."""
         self.acquit()
-        self.in_cycle, self.raw, self.noise_at_cut = 0, 0, self.noise
+        self.in_cycle = self.raw = 0
 
 
 @dataclass

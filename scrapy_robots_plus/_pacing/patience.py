@@ -53,5 +53,5 @@ def has_given_up(limit: Limit, config: Config, *, is_media: bool) -> bool:
         return False
     if state.phase is Phase.DOWN:
         return limit.now() < state.next_at
-    closed_for = state.paused_at - state.since - state.excused
+    closed_for = state.paused_at - state.patient_from - state.excused
     return is_media and closed_for > media_patience(config, has_served=bool(state.served))

@@ -12,7 +12,8 @@ beyond it. A stage lasts until going slowly has cost as much as the last refusal
 
 A cut that chance could explain begins with a *trial*: a longer stage, well under the carried rate.
 While `History` finds no limit likely, the ceiling is ignored and each stage doubles the rate. So a
-wrong cut is soon undone.
+wrong cut is soon undone. Where a limit's kind of refusal comes by chance too, the ceiling is no
+lower than the speed from which `History` finds more of them.
 """
 
 import math
@@ -21,7 +22,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from .history import CALM
-from .noise import LIKELY, MAX_NOISE, POSSIBLE, Kind, Noise
+from .noise import LIKELY, POSSIBLE, Kind, Noise
 from .span import Span
 
 _MARGIN = 0.98
@@ -246,6 +247,8 @@ class RateSearch:
 
     def _weigh(self) -> None:
         self.noise.weigh(is_slow=0 < self.rate < CALM * self.best)
+        if (kind := self.noise.limits_kind) and kind.is_noisy:  # chance may have set the ceiling
+            self.ceiling = max(self.ceiling, kind.too_fast)
 
     def note_speed(self, now: float) -> None:
         is_held_back = not self.passed.pages or self.rate < _MAX_STEP * self.passed.speed / CALM
@@ -458,8 +461,6 @@ class RateSearch:
             self.floor = self.rate * is_kept_up
         for each in self.noise.kinds.values() if self.trial else ():
             each.end_trial(cycle.served)
-        if (kind := self.noise.limits_kind) and kind.noise > kind.noise_at_cut + MAX_NOISE / 5:
-            self.ceiling = math.inf  # chance may have set it
         self.trial = 0
         if self.rate > self.ceiling:  # the limit may have been raised
             self.cost = max(self.cost / 2, _MIN_COST)

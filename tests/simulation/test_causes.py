@@ -347,3 +347,12 @@ def test_media_outlive_a_server_error_on_their_robots_txt(seconds, settings):
     world = with_media(Trouble(503, seconds=seconds, paths="/robots.txt"), **settings)
     world.run()
     assert (len(world.got), world.failed) == (80, {})
+
+
+@pytest.mark.parametrize("start", [170, 190])
+def test_the_time_that_broken_pages_have_taken_uses_up_no_patience(start):
+    broken = Trouble(503, paths="/old")
+    site = Site("shop.test", delay=3, troubles=[broken, Trouble(503, start, 40)])
+    world = World(site, ROBOTS_PLUS_PATIENCE=60).ask(*site.numbered(3), *site.numbered(100, "/old"))
+    world.ask(*site.numbered(5, "/new")).run()
+    assert world.failed == {503: 100}

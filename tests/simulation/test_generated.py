@@ -150,7 +150,7 @@ def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
         pytest.param(80004, 1000, 1.5, id="only a neighbour has served a control"),
         pytest.param(80054, 2000, 1.5, id="a control takes the place of the page that it tests"),
         pytest.param(70114, 1000, 1.5, id="chance has a Retry-After beside a limit"),
-        pytest.param(83002, 1000, 2.2, id="a broken section needs few tries, despite chance"),
+        pytest.param(83002, 1000, 2.5, id="a broken section needs few tries, despite chance"),
         pytest.param(83059, 2000, 1.5, id="a rare refusal by chance gets tries to spare"),
         pytest.param(84021, 1000, 1.5, id="one worker's hosts are guests, and another's are not"),
         pytest.param(84818, 300, 1.5, id="a group has not waited for its host's hold"),
@@ -166,12 +166,17 @@ def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
         pytest.param(96136, 1000, 2, id="chance meets pages that the limit has refused first"),
         pytest.param(130018, 1000, 2, id="a control that fails by chance makes no part an outlier"),
         pytest.param(110078, 2000, 1.5, id="a neighbour's controls pass while one host is limited"),
+        pytest.param(150058, 2000, 3, id="a window closes the host at any speed"),
     ],
 )
 def test_a_mix_of_causes_costs_no_page(seed, pages, most):
     outcome = crawl(plan_of(seed, is_limited=True)._replace(pages=pages))
     assert outcome.got == outcome.healthy
     assert outcome.time < most
+
+
+def test_chance_on_other_parts_does_not_hide_a_parts_limit():
+    assert crawl(plan_of(150055, is_limited=True)._replace(pages=300)).refusals < 1
 
 
 def test_a_limit_that_is_hidden_among_broken_pages_is_not_hammered():

@@ -11,6 +11,7 @@ from scrapy_robots_plus._pacing.answer import Answer
 from scrapy_robots_plus._pacing.coverage import Coverage
 from scrapy_robots_plus._pacing.lane import Lane
 from scrapy_robots_plus._pacing.rate import RateSearch
+from scrapy_robots_plus._pacing.suspects import Suspects
 
 from ..support.crawls import STARTPROJECT
 from ..support.limiters import Banning, FixedWindow, InFlight, TokenBucket
@@ -347,7 +348,7 @@ def test_a_quota_that_few_pages_state_does_not_stall_the_others(answer):
 
 
 def test_a_group_outlasts_a_closure_that_has_no_suspect():
-    coverage = Coverage(members=["a.test", "b.test"], others=100)
+    coverage = Coverage(members=["a.test", "b.test"], by_kind={"": Suspects(others=100)})
     assert not coverage.served("a.test", 0.0, 1, RateSearch(), was_closed=True)
 
 
