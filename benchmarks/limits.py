@@ -12,7 +12,7 @@ from tests.simulation.engine import Engine, PlainEngine
 from tests.simulation.generator import crawl, plan_of
 from tests.simulation.shops import crawl_shop, shop_of
 
-FIRST_SEED, UNLIMITED, LIMITED, SHOPS = 140_000, 300, 100, 300
+FIRST_SEED, UNLIMITED, LIMITED, SHOPS, POSTS = 170_000, 300, 100, 300, 150
 
 
 def pages(outcomes):
@@ -59,6 +59,18 @@ def small_sites_with_one_status():
         return pool.map(crawl, plans)
 
 
+def sites_of_posts():
+    """They have no control. Scrapy retries no 520 or 521, so those sites are left out."""
+    plans = [plan_of(seed, is_limited=False) for seed in range(FIRST_SEED, FIRST_SEED + POSTS)]
+    plans = [
+        plan._replace(method="POST", pages=min(plan.pages, 200))
+        for plan in plans
+        if plan.fault_status != 520 and 521 not in (plan.outage or ())
+    ]
+    with Pool() as pool:
+        return pool.map(crawl, plans, 1)
+
+
 def lost_in_shop(seed):
     """By the plugin and by plain Scrapy. Each crawl needs a new limiter."""
     worlds = (crawl_shop(shop_of(seed), engine=engine) for engine in (Engine, PlainEngine))
@@ -81,6 +93,7 @@ if __name__ == "__main__":
     show_shops()
     show("a limiter and broken pages with one status", small_sites_with_one_status())
     show("no limiter", outcomes_of(UNLIMITED, is_limited=False))
+    show("no limiter, and only POSTs", sites_of_posts())
     limited = outcomes_of(LIMITED, is_limited=True)
     show("a limiter", limited)
     sure = [x._replace(time=x.time_to_be_sure) for x in limited]

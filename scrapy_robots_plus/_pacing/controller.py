@@ -17,7 +17,7 @@ A bare 403 starts so, since it may be a private page. A *retest* is a refused pa
 first in its queue. Once it is served, the refusal counts against our speed after all.
 
 Where no page can be repeated, as in a crawl of POSTs, one that has not been tried stands in for the
-control, until a refused page is served.
+control. It may be broken itself, so there a closure counts only if RETRYING serves a page after it.
 """
 
 from __future__ import annotations
@@ -196,14 +196,18 @@ class Controller(Findings):
         # A page takes longer than a refusal, so it may have passed before the host closed.
         is_news = not (answer.is_control or answer.sent_at < self.since < math.inf)
         if is_probe:
-            stands_in = self._stands_in(answer) and not answer.strikes and was_open_at > -math.inf
+            was_open = was_open_at > -math.inf  # or the refusals may all have been the pages' own
+            if self.needs_stand_in and was_open and was_closed and self._is_shown_closed():
+                rest = max(search.rest, _PAUSE_GROWTH * min(answer.sent_at - self.since, _MAX_REST))
+                self._pause(Phase.RETRYING, answer.at, answer.sent_at + rest - answer.at)
+                return
+            stands_in = self._stands_in(answer, is_probe=True) and not answer.strikes and was_open
             stands_in &= self.phase is Phase.CHECKING or was_closed
             if (answer.is_control or stands_in) and self._needs_retry(answer, was_open_at):
                 return
             # A refused page that is now served says as much as one more control.
             self.failed_controls += bool(self.failed_controls and answer.strikes)
-            # If nothing was served before, the refusals may all have been the pages' own.
-            self._reopen(answer, may_cut=was_open_at > -math.inf)
+            self._reopen(answer, may_cut=was_open)
         was_limited = search.is_limited
         if answer.sent_at >= self.reopened_at:
             search.sent(answer.sent_at)
@@ -232,10 +236,15 @@ class Controller(Findings):
         self.next_at = self.reopened_at = now
         self._end_run()
 
-    def _stands_in(self, page: Answer) -> bool:
-        """A limit may cover only the part in which the latest refusals have been."""
+    def _stands_in(self, page: Answer, *, is_probe: bool = False) -> bool:
+        """A limit may cover only the part in which the latest refusals have been.
+
+        Once healthy pages are refused too, only a probe stands in, and only until a limit is known.
+        """
         is_elsewhere = len(set(self.members)) == 1 and page.member not in self.members
-        return self.needs_stand_in and self.spares_healthy_pages(self.kind) and not is_elsewhere
+        may_be_chance = is_probe and not self.search.noise.kind(self.kind).is_limits
+        is_telling = may_be_chance or self.spares_healthy_pages(self.kind)
+        return self.needs_stand_in and is_telling and not is_elsewhere
 
     def _needs_retry(self, control: Answer, was_open_at: float) -> bool:
         """After a served control, unless the cause is plain by now."""
@@ -392,11 +401,15 @@ class Controller(Findings):
                 self.failed_controls = 1
                 self._pause(Phase.CHECKING, answer.at, self.search.gap)
                 return
-        elif phase is Phase.RETRYING and not self.failed_controls:
-            self._blame(answer.kind)
-            blame.has_outlasted_rest = True
-            blame.add(1)  # so that one control which fails by chance does not undo it
-            self._reopen(answer, may_cut=True)
+        elif phase is Phase.RETRYING and (self.needs_stand_in or not self.failed_controls):
+            has_failed, self.failed_controls = bool(self.failed_controls), 0
+            if has_failed:  # broken stand-ins or a strict limit, so neither a cut nor blame
+                self.search.noise.kind(self.kind).forget()
+            else:
+                self._blame(answer.kind)
+                blame.has_outlasted_rest = True
+                blame.add(1)  # so that one control which fails by chance does not undo it
+            self._reopen(answer, may_cut=not has_failed)
             self._refused(answer)
             return
         elif self.wants_refused_page:

@@ -247,8 +247,8 @@ class RateSearch:
 
     def _weigh(self) -> None:
         self.noise.weigh(is_slow=0 < self.rate < CALM * self.best)
-        if (kind := self.noise.limits_kind) and kind.is_noisy:  # chance may have set the ceiling
-            self.ceiling = max(self.ceiling, kind.too_fast)
+        if (kind := self.noise.limits_kind) and kind.is_noisy and kind.too_fast < math.inf:
+            self.ceiling = max(self.ceiling, kind.too_fast)  # chance may have set it
 
     def note_speed(self, now: float) -> None:
         is_held_back = not self.passed.pages or self.rate < _MAX_STEP * self.passed.speed / CALM

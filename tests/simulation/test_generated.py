@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from ..support.limiters import TokenBucket
-from .generator import crawl, plan_of
+from .generator import PATIENCE, crawl, plan_of
 from .sites import Site, Trouble
 from .storage import FleetBackend
 from .world import World
@@ -123,6 +123,14 @@ def test_403s_that_come_before_the_first_page_do_not_end_the_crawl(latency, work
 
 def test_a_page_of_another_part_does_not_stand_in_for_a_control():
     assert crawl(quiet(method="POST", shape="part", rate=0.3, pages=200, workers=3)).got == 200
+
+
+@pytest.mark.parametrize("seed", [150020, 150092, 150097, 150151])
+def test_broken_posts_among_the_stand_ins_do_not_drive_the_rate_down(seed):
+    plan = plan_of(seed, is_limited=False)
+    outcome = crawl(plan._replace(method="POST", pages=min(plan.pages, 200)))
+    assert outcome.got >= outcome.plain_got
+    assert outcome.seconds < 1.5 * PATIENCE
 
 
 def test_403s_that_fall_on_every_other_page_are_not_taken_for_private_pages():
