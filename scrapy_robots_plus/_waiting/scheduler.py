@@ -224,6 +224,8 @@ class WaitingScheduler:
             self._count_in_place(-is_direct)
 
     def open_queue(self, queue: Queue) -> None:
+        if self.is_postponed(queue) and self._engine.is_closing:
+            return  # no request would leave it to be postponed again, and the summary counts it
         self._leave_state(queue)
         if self._queues.size(queue):
             self._open[queue] = queue

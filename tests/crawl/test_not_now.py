@@ -109,6 +109,18 @@ def test_a_stored_hold_can_be_seen_and_lifted(site, crawl, tmp_path, request, pl
     assert sorted(site.pages) == ["/page/0", *(f"/page/{n}" for n in range(5))]
 
 
+class SlowToClose:
+    async def close_spider(self):
+        await asyncio.sleep(0.5)
+
+
+def test_a_crawl_that_is_slow_to_close_still_says_what_it_has_postponed(site, crawl, tmp_path):
+    site.route("/page/0", Reply(status=429, headers={"Retry-After": 9000}))
+    settings = {"JOBDIR": str(tmp_path / "job"), "ITEM_PIPELINES": {f"{__name__}.SlowToClose": 1}}
+    result = crawl(site.numbered(5), **settings, **QUEUED_IN_SLOT)
+    assert result.stats["robots_plus/postponed"] == 5
+
+
 class OwnScheduler:
     """First in, first out, with a duplicate filter, and kept in a file between runs."""
 
