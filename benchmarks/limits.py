@@ -36,10 +36,13 @@ def show(title, outcomes):
     )
 
 
-def outcomes_of(count, *, is_limited):
-    seeds = range(FIRST_SEED, FIRST_SEED + count)
+def plans_of(count, *, is_limited):
+    return [plan_of(seed, is_limited=is_limited) for seed in range(FIRST_SEED, FIRST_SEED + count)]
+
+
+def outcomes_of(plans):
     with Pool() as pool:
-        return pool.map(crawl, [plan_of(seed, is_limited=is_limited) for seed in seeds], 1)
+        return pool.map(crawl, plans, 1)
 
 
 def small_sites_with_one_status():
@@ -49,26 +52,21 @@ def small_sites_with_one_status():
     site = {"pages": 160, "rate": 10, "shape": "host", "broken": "scattered", **same, **plain}
     limiters = "bucket of 1", "bucket", "fixed window", "in flight"
     mixes = product(limiters, (0.05, 0.1, 0.2), (0.03, 0.1), range(5))
-    plans = [
+    return [
         plan_of(seed, is_limited=True)._replace(
             limiter=limiter, broken_share=share, latency=latency, **site
         )
         for seed, (limiter, share, latency, _) in enumerate(mixes, FIRST_SEED)
     ]
-    with Pool() as pool:
-        return pool.map(crawl, plans)
 
 
 def sites_of_posts():
     """They have no control. Scrapy retries no 520 or 521, so those sites are left out."""
-    plans = [plan_of(seed, is_limited=False) for seed in range(FIRST_SEED, FIRST_SEED + POSTS)]
-    plans = [
+    return [
         plan._replace(method="POST", pages=min(plan.pages, 200))
-        for plan in plans
+        for plan in plans_of(POSTS, is_limited=False)
         if plan.fault_status != 520 and 521 not in (plan.outage or ())
     ]
-    with Pool() as pool:
-        return pool.map(crawl, plans, 1)
 
 
 def lost_in_shop(seed):
@@ -91,10 +89,10 @@ def show_shops():
 
 if __name__ == "__main__":
     show_shops()
-    show("a limiter and broken pages with one status", small_sites_with_one_status())
-    show("no limiter", outcomes_of(UNLIMITED, is_limited=False))
-    show("no limiter, and only POSTs", sites_of_posts())
-    limited = outcomes_of(LIMITED, is_limited=True)
+    show("a limiter and broken pages with one status", outcomes_of(small_sites_with_one_status()))
+    show("no limiter", outcomes_of(plans_of(UNLIMITED, is_limited=False)))
+    show("no limiter, and only POSTs", outcomes_of(sites_of_posts()))
+    limited = outcomes_of(plans_of(LIMITED, is_limited=True))
     show("a limiter", limited)
     sure = [x._replace(time=x.time_to_be_sure) for x in limited]
     show("  against the bound for a crawler that loses no page", sure)

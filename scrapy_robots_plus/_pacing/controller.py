@@ -199,7 +199,7 @@ class Controller(Findings):
             was_open = was_open_at > -math.inf  # or the refusals may all have been the pages' own
             if self.needs_stand_in and was_open and was_closed and self._is_shown_closed():
                 rest = max(search.rest, _PAUSE_GROWTH * min(answer.sent_at - self.since, _MAX_REST))
-                self._pause(Phase.RETRYING, answer.at, answer.sent_at + rest - answer.at)
+                self._rest_for_retry(answer, rest)
                 return
             stands_in = self._stands_in(answer, is_probe=True) and not answer.strikes and was_open
             stands_in &= self.phase is Phase.CHECKING or was_closed
@@ -257,7 +257,7 @@ class Controller(Findings):
         if self._is_shown_closed() or (blame and (is_at_once or is_settled or not has_failed)):
             return False
         if self.is_closed and has_failed and control.is_control:  # an outage may be over
-            self._pause(Phase.RETRYING, control.at, control.sent_at + search.rest - control.at)
+            self._rest_for_retry(control, search.rest)
             return True
         self.failed_controls = 0
         # A long hold is dear to test. But a group has not waited for a hold of one of its hosts.
@@ -270,8 +270,12 @@ class Controller(Findings):
         is_paced = search.rate and search.cycle.served > _CONTROLS
         longest = 4 * search.rest if is_paced else 0.0 if kind.is_noisy else _MAX_REST
         rest = min(1.5 * took, max(2 * search.rest, longest))
-        self._pause(Phase.RETRYING, control.at, control.sent_at + rest - control.at)
+        self._rest_for_retry(control, rest)
         return True
+
+    def _rest_for_retry(self, served: Answer, rest: float) -> None:
+        """It counts from when that request was sent, as a limit does."""
+        self._pause(Phase.RETRYING, served.at, served.sent_at + rest - served.at)
 
     def _recovered(self, answer: Answer) -> None:
         """The page's earlier refusals were not its own fault."""
