@@ -22,10 +22,10 @@ _CACHE_HEADERS = frozenset(
 )
 _CACHE_HIT = re.compile(rb"^\s*0*[1-9]\d*\s*$|(?<![a-z])(hit|stale)(?![a-z])", re.IGNORECASE)
 # By name, because each Scrapy and each HTTP client has classes of its own for these.
-_BROKEN_CONNECTION = re.compile(
-    "Connection(Error|RefusedError|Lost|Done)|gaierror|DNSLookupError|NoRouteError|ResponseFailed"
-    "|CannotResolveHostError|Download(ConnectionRefused|Failed)Error"
+_NOT_CONNECTED = re.compile(
+    "gaierror|((Download)?ConnectionRefused|DNSLookup|NoRoute|CannotResolveHost)Error"
 )
+_DISCONNECTED = re.compile("Connection(Error|Lost|Done)|ResponseFailed|DownloadFailedError")
 _BAD_CERTIFICATE = re.compile(r"certificate.verify.failed|VerificationError", re.IGNORECASE)
 _DURATION = re.compile(rb"(\d+(?:\.\d+)?)\s*(?:(ms)|([dhms])[a-z]*)?\s*", re.IGNORECASE)
 _UNITS = {b"ms": 0.001, b"s": 1, b"m": 60, b"h": 3600, b"d": 86400}
@@ -45,7 +45,16 @@ def is_from_cache(response: Response) -> bool:
 
 def is_broken_connection(error: BaseException) -> bool:
     """No such host, or a connection that was refused or reset."""
-    return any(_BROKEN_CONNECTION.fullmatch(kind.__name__) for kind in type(error).__mro__)
+    return has_not_connected(error) or _is_named(error, _DISCONNECTED)
+
+
+def has_not_connected(error: BaseException) -> bool:
+    """No server has heard which page was wanted, so the page cannot be at fault."""
+    return _is_named(error, _NOT_CONNECTED)
+
+
+def _is_named(error: BaseException, names: re.Pattern[str]) -> bool:
+    return any(names.fullmatch(kind.__name__) for kind in type(error).__mro__)
 
 
 def is_timeout(error: BaseException) -> bool:

@@ -33,7 +33,7 @@ from .answer import Answer
 from .blame import Blame
 from .coverage import Coverage
 from .findings import Findings, Phase
-from .noise import LIKELY, MAX_NOISE
+from .history import LIKELY
 from .outliers import FEWEST_REFUSALS, Outliers
 from .rate import RateSearch, Share, Sign
 from .sections import Sections
@@ -50,8 +50,8 @@ one fewer for a limit that has closed it before.
 """
 _MAX_REST = 10.0
 """Seconds. A limit that needs longer for one request is seen as a closure."""
-_UNLUCKY = 3
-"""Earlier refusals of one page. Another is an alarm by itself."""
+_UNLUCKY = 4
+"""Refusals of one page, which are an alarm by themselves."""
 _FOUND_OUT = 2 / 3
 """The part of a limit's refusals among broken pages that retests have shown by the next cut."""
 _LEAST_CARRIED = 3
@@ -183,8 +183,12 @@ class Controller(Findings):
     def _served(self, answer: Answer, *, is_probe: bool) -> None:
         search, was_open_at, was_closed = self.search, self.open_at, self.is_closed
         self.open_at = max(was_open_at, answer.sent_at)
+        # A page takes longer than a refusal, so it may have passed before the host closed.
+        is_news = not (answer.is_control or answer.sent_at < self.since < math.inf)
         if not answer.is_control:
-            self.served, self.newly_refused = self.served + 1, 0
+            # With no control, the patience follows those pages.
+            self.newly_refused *= self.has_no_controls and not (is_news or self.phase is Phase.OPEN)
+            self.served += 1
             self.add_healthy(answer.member, [kind for _, kind in answer.strikes])
         elif answer.tested_part:
             self.add_healthy(answer.tested_part, [])
@@ -193,8 +197,6 @@ class Controller(Findings):
         self._recovered(answer)
         if not is_probe:
             search.noise.history.was_served(answer.sent_at)
-        # A page takes longer than a refusal, so it may have passed before the host closed.
-        is_news = not (answer.is_control or answer.sent_at < self.since < math.inf)
         if is_probe:
             was_open = was_open_at > -math.inf  # or the refusals may all have been the pages' own
             if self.needs_stand_in and was_open and was_closed and self._is_shown_closed():
@@ -322,6 +324,7 @@ class Controller(Findings):
 
     def _refused(self, answer: Answer) -> None:
         search, blame, kind = self.search, self.blames[answer.kind], answer.kind
+        counts = search.noise.kind(kind)
         self._note_refusal(answer)
         self._count(answer, standing := self.standing(answer.strikes, kind))
         if self.phase is not Phase.OPEN:
@@ -339,11 +342,10 @@ class Controller(Findings):
         else:
             # Its refusals before the last cut say nothing of the present rate.
             earlier = sum(sent_at >= search.cut_at for sent_at in standing)
-            self.is_cut_due = search.is_exceeded(kind) or earlier >= _UNLUCKY
+            is_unlucky = earlier + 1 >= counts.as_rare_as(_UNLUCKY)
+            self.is_cut_due = search.is_exceeded(kind) or is_unlucky
             # A broken page must be found before it passes for noise.
-            may_be_broken = (
-                earlier > 0 and search.is_limited and not search.noise.kind(kind).is_noisy
-            )
+            may_be_broken = earlier > 0 and search.is_limited and not counts.is_noisy
             may_be_broken &= not (self.needs_stand_in or search.noise.has_other(kind))
             if self.is_cut_due or may_be_broken:
                 # What other workers send before they hear of a hold is no probe.
@@ -353,7 +355,7 @@ class Controller(Findings):
     def _count(self, answer: Answer, standing: list[float]) -> None:
         search, blame, kind = self.search, self.blames[answer.kind], answer.kind
         search.sent(answer.sent_at)
-        search.noise.kind(kind).raw += 1
+        search.noise.kind(kind).count()
         blame.run += bool(blame) and not (self.needs_stand_in and answer.strikes)
         if standing:
             blame.retried(is_served=False, success=self.success)
@@ -476,7 +478,8 @@ class Controller(Findings):
                 self._healthy_was_refused(self.kind, self.stopped_at)
         if was_closed:
             self._take_back_run()
-        is_hosts = was_closed or self.is_cut_due or (self.failed_controls and not blame)
+        may_be_chance = blame or self.search.noise.kind(self.kind).is_as_heavy_as_usual
+        is_hosts = was_closed or self.is_cut_due or (self.failed_controls and not may_be_chance)
         kind, self.is_cut_due = self.kind if is_hosts else self._exceeded(), False
         if kind and may_cut and not self.is_stated:
             self._cut(answer.sent_at, kind, was_closed)
@@ -533,10 +536,10 @@ class Controller(Findings):
 
     def _is_shown_closed(self) -> bool:
         blame, kind = self.blame(self.kind), self.search.noise.kind(self.kind)
-        has_chance = 0 < blame.share(self.served) < MAX_NOISE and not kind.is_limits
+        has_chance = 0 < blame.share(self.served) < kind.max_noise and not kind.is_limits
         is_usual = kind.support >= LIKELY and kind.closure > 0
         needed = _CONTROLS + 2 * (has_chance or kind.is_noisy) - is_usual
-        return self.failed_controls >= (1 if self.is_block else needed)
+        return self.failed_controls >= (1 if self.is_block else kind.as_rare_as(needed))
 
     def _pause(self, phase: Phase, now: float, seconds: float) -> None:
         self.stopped_at = now if self.phase is Phase.OPEN else self.stopped_at

@@ -20,6 +20,9 @@ def announce(limit: Limit, reporter: Reporter) -> None:
         limit.earlier_rate = 0.0
     if kind := state.search.noise.limits_kind:
         reporter.limited(limit.key, kind.error)
+    for kind in state.search.noise.kinds.values():
+        if kind.heavy_noise:
+            reporter.fails_at_any_speed(limit.key, kind.error)
     if state.is_block and state.phase is Phase.DOWN and state.served:
         reporter.blocked(limit.key, state.error, False)
     is_lasting = state.phase is Phase.DOWN or state.paused_at - state.patient_from > BRIEF_CLOSURE

@@ -9,7 +9,8 @@ from enum import Enum
 from .answer import Answer
 from .blame import Blame
 from .coverage import Coverage
-from .noise import MAX_NOISE, POSSIBLE
+from .history import POSSIBLE
+from .noise import MAX_NOISE
 from .outliers import Outliers
 from .rate import RateSearch
 from .sections import Sections
@@ -198,9 +199,10 @@ class Findings:
     def is_pages_own(self, kind: str, refused_at: float, *, is_route: bool) -> bool:
         """With no control, a page that has failed among good ones must not pass for the host.
 
-        A route seldom refuses one page for good, so there any sign of a limit comes first.
+        A route seldom refuses one page for good, so there any sign of a limit comes first. A
+        closed host's probe always counts, or its pauses would not grow and its patience not end.
         """
-        if refused_at >= self.open_at:
+        if refused_at >= self.open_at or self.is_closed:
             return False
         if not self.spares_healthy_pages(kind):
             return not is_route

@@ -6,6 +6,9 @@ retries, broken pages count as chance until they are found out. Two accounts of 
 
     chance:   P(refusal) = noise                          at any speed
     a limit:  P(refusal) = noise + (1 - noise) * excess   from some speed on, and below it as chance
+
+*Heavy* noise, as from a dead backend or from broken POSTs, looks like a limit below every speed
+tried. But a limit serves at its full rate while it refuses many, and refuses none below that rate.
 """
 
 import math
@@ -18,11 +21,17 @@ from operator import attrgetter
 from statistics import fmean, geometric_mean
 from typing import NamedTuple
 
+POSSIBLE, LIKELY, SURE = 2, 4, 6
+"""Log odds: about 7, 55 and 400 to 1. A closure adds the second to those for a limit."""
 CALM = 0.8
 """The part of a carried rate at which a limit surely refuses nothing."""
 _NOISES = 0.001, 0.01, 0.03, 0.07, 0.13, 0.2, 0.27
 _EXCESSES = 0.03, 0.1, 0.25, 0.5, 0.85
 """The values that are weighed, each as likely as the next."""
+_HEAVY_NOISES, _USUAL_NOISE = (0.35, 0.45, 0.55, 0.67), 0.22
+"""These are weighed against each other, and the first only join the rest once they have won."""
+_PRIOR = 12
+"""Answers, half of them refusals. The few that show heavy noise overstate it."""
 _PERIOD = 16
 """Served requests. A refusal in the last two periods is recent."""
 _MAX_PERIODS = 32
@@ -51,6 +60,11 @@ class Period:
     refusals: dict[str, int] = field(default_factory=dict)
     broken: dict[str, int] = field(default_factory=dict)
     """The refusals that were put down to their pages. They have passed any other kind's limit."""
+    closures: int = 0
+
+    def failed(self, kind: str) -> int:
+        """Heavy noise can pass for a closure, of which three controls are the least."""
+        return self.refusals.get(kind, 0) + 3 * self.closures
 
     def passed(self, kind: str) -> int:
         return self.served + sum(count for its, count in self.broken.items() if its != kind)
@@ -87,6 +101,9 @@ class History:
         counts = self._at(sent_at).broken if is_broken else self._at(sent_at).refusals
         counts[kind] = counts.get(kind, 0) + 1
 
+    def was_closed(self) -> None:
+        self.periods[-1].closures += 1
+
     def take_back(self, kind: str, since: float) -> None:
         for period in self.periods[self.periods.index(self._at(since)) :]:
             period.refusals.pop(kind, None)
@@ -95,7 +112,29 @@ class History:
         """The mean chance that a healthy page is refused at each of those times."""
         return geometric_mean(self._share(kind, self._at(each)) for each in times)
 
-    def fit(self, kind: str) -> Fit:
+    def carried(self, kind: str, now: float) -> float:
+        """The most that have passed in a second while a quarter or more were refused."""
+        ends = [*(each.start for each in self.periods[1:]), now]
+        rates = (
+            (each.passed(kind) - 1) / max(end - each.start, 0.001)
+            for each, end in zip(self.periods, ends, strict=True)
+            if 3 * each.failed(kind) >= each.passed(kind)
+        )
+        return max(rates, default=0.0)
+
+    def heavy_noise(self, kind: str, carried: float) -> float:
+        """The share that is refused below the rate `carried`, or 0 if that may be the usual."""
+        slow = [each for each in self.periods if 0 < each.speed < carried]
+        refusals, passed = sum(x.failed(kind) for x in slow), sum(x.passed(kind) for x in slow)
+        if_heavy = _mean(_log_chance(noise, refusals, passed) for noise in _HEAVY_NOISES)
+        if if_heavy - _log_chance(_USUAL_NOISE, refusals, passed) < POSSIBLE:
+            return 0.0
+        if refusals > 4 * passed:  # the host is more likely closed, or its limit has been lowered
+            return 0.0
+        return min((refusals + _PRIOR / 2) / (refusals + passed + _PRIOR), max(_HEAVY_NOISES))
+
+    def fit(self, kind: str, *, is_heavy: bool = False) -> Fit:
+        noises = _NOISES + _HEAVY_NOISES * is_heavy
         speeds, slower = [], [(0, 0)]
         weighed = sorted(filter(_SPEED, self.periods), key=_SPEED)
         for speed, periods in groupby(weighed, _SPEED):
@@ -107,12 +146,12 @@ class History:
         all_refusals, all_passed = slower.pop()
         if not all_refusals:
             return Fit(0.0, 0, self.served)
-        by_chance = _mean(_log_chance(noise, all_refusals, all_passed) for noise in _NOISES)
+        by_chance = _mean(_log_chance(noise, all_refusals, all_passed) for noise in noises)
         by_limit = [
             _mean(
                 _log_chance(noise, refusals, passed)
                 + _log_chance(noise + (1 - noise) * x, all_refusals - refusals, all_passed - passed)
-                for noise in _NOISES
+                for noise in noises
                 for x in _EXCESSES
             )
             for refusals, passed in slower
@@ -141,6 +180,7 @@ class History:
     def _join(self, at: int) -> None:
         earlier, later = self.periods[at], self.periods.pop(at + 1)
         earlier.served += later.served
+        earlier.closures += later.closures
         earlier.refusals = dict(Counter(earlier.refusals) + Counter(later.refusals))
         earlier.broken = dict(Counter(earlier.broken) + Counter(later.broken))
 

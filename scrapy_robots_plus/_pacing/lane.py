@@ -55,6 +55,8 @@ _STANDBY_SECONDS, _MAX_STANDBY_SECONDS = 15.0, 60.0
 the store has to be asked for that, as when the queue grows.
 """
 _SOON = 10.0
+_FAIR_PROBES = 8
+"""Of a closed host. By then each part with a lane of its own has had one."""
 _GOLDEN_RATIO = 0.618034
 
 
@@ -365,7 +367,8 @@ class Lane:
         """For the other lanes: one with the page that a test wants, or with untried parts."""
         state, part = limit.state, self.place.part
         is_apart = state.is_closed and part in limit.apart
-        is_tried = is_apart and any(part in widenings(x) for x in state.coverage.suspects.members)
+        is_suspect = any(part in widenings(x) for x in state.coverage.suspects.members)
+        is_tried = is_apart and (is_suspect or state.failed_probes > _FAIR_PROBES)
         if is_tried or (state.wants_refused_page and not self._is_tested(limit)):
             return _MIN_POLL + 1.5 * self._services.config.download_delay  # with Scrapy's jitter
         return 0.0

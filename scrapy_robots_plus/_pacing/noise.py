@@ -11,23 +11,22 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from .history import Fit, History, Period
+from .history import LIKELY, POSSIBLE, SURE, Fit, History, Period
 
 MAX_NOISE = 0.25
-"""The greatest share of refusals that is put down to chance."""
+"""The greatest share of refusals that is put down to chance, until slowing down has not helped."""
 _EXCESS, _ODDS = 0.2, 40.0
 """The alarm is for so many more of the answers being refused, and needs these odds."""
-_MOST, _SURE_EXCESS = 0.6, math.log(150)
-"""A share that no chance explains, and the log odds for it that six refusals in a row give."""
-_IF_REFUSED, _IF_SERVED = math.log(_MOST / MAX_NOISE), math.log((1 - _MOST) / (1 - MAX_NOISE))
+_PLAIN_EXCESS, _SURE_EXCESS = 7 / 15, math.log(150)
+"""One that no chance explains, and the log odds for it that six refusals in a row give."""
+_LATELY, _RECOVERED = 16, 0.07
+"""Answers, and the share of refusals among them at which heavy noise is over."""
 _PRIOR_REFUSALS, _PRIOR_ANSWERS = 1.5, 10
 """Added to the counts, so that a lone refusal raises no alarm."""
-_MAX_TOLERATED = 10
-"""Refusals. Then a trial follows, since they may be those of a mild limit."""
+_MAX_TOLERATED, _MAX_IF_HEAVY = 10, 200
+"""Refusals. Then a trial follows, since a limit may hide among them."""
 _OVERTAKING = 2
 """Requests that may reach a server before one that was sent just earlier."""
-POSSIBLE, LIKELY, _SURE = 2, 4, 6
-"""Log odds for a limit: about 7, 55 and 400 to 1. A closure adds the second."""
 _MAX_FAILED_TRIALS = 3
 """Each makes an alarm need four times the odds."""
 
@@ -63,6 +62,12 @@ class Kind:
     when_calm: float = 0.0
     calm_served: float = 0.0
     """Its refusals at calm speeds, and the requests that passed there."""
+    heavy_noise: float = 0.0
+    """A share above `MAX_NOISE` that slowing down has not reduced, as when a backend is dead."""
+    lately: float = 0.0
+    """Its share of the latest answers."""
+    since_cut: int = 0
+    """As `raw`, but blaming the pages does not reset it."""
     failed_trials: int = 0
     closure: float = 0.0
     """The seconds of its last one. The next may be a ban or a window like it."""
@@ -73,15 +78,28 @@ class Kind:
     def support(self) -> float:
         """A window can close at any speed, so only chance speaks against a closure."""
         log_odds = max(self.log_odds, 0) if self.closure and not self.is_noisy else self.log_odds
-        return max(self.signs + log_odds, _SURE if self.is_limits else -math.inf)
+        return max(self.signs + log_odds, SURE if self.is_limits else -math.inf)
 
     @property
     def noise(self) -> float:
         return min(self.when_calm / (self.when_calm + self.calm_served + _PRIOR_ANSWERS), MAX_NOISE)
 
     @property
+    def max_noise(self) -> float:
+        return max(self.heavy_noise, MAX_NOISE)
+
+    @property
     def is_noisy(self) -> bool:
-        return self.when_calm >= 2 and self.noise > 0.02
+        return (self.when_calm >= 2 and self.noise > 0.02) or self.heavy_noise > 0
+
+    @property
+    def is_as_heavy_as_usual(self) -> bool:
+        """Then a control that fails is no news."""
+        return self.heavy_noise > 0 and 1 - self.lately > (1 - 2 * _EXCESS) * (1 - self.heavy_noise)
+
+    def as_rare_as(self, run: float) -> float:
+        """The refusals in a row that are as rare here as so many are at `MAX_NOISE`."""
+        return run * math.log(MAX_NOISE, self.max_noise)
 
     @property
     def alarm(self) -> float:
@@ -94,7 +112,8 @@ class Kind:
 
     def is_overdue(self, served: int) -> bool:
         expected = 2 * self.noise * served * self.is_limits
-        return bool(self.in_cycle > _MAX_TOLERATED * 4**self.failed_trials + expected)
+        most = _MAX_TOLERATED * 4**self.failed_trials + expected
+        return bool(self.in_cycle > most or self.since_cut * bool(self.heavy_noise) > _MAX_IF_HEAVY)
 
     def served_among_refusals(self, until: float) -> float:
         """Pages a second. A limit that has begun to refuse serves no more than its rate."""
@@ -105,7 +124,7 @@ class Kind:
     def add_sign(self, log_odds: float) -> None:
         self.signs = min(self.signs + log_odds, 2 * LIKELY)
         is_refuted = self.is_noisy and self.signs + self.log_odds < 1
-        self.is_limits = self.support >= _SURE and not is_refuted
+        self.is_limits = self.support >= SURE and not is_refuted
         self.failed_trials *= not self.is_limits
 
     def weigh(self, fit: Fit, *, is_slow: bool) -> None:
@@ -134,17 +153,23 @@ class Kind:
         prior = _PRIOR_REFUSALS / (50 if self.has_hold else 2 if self.is_limits else 1)
         answers = self.when_calm + self.calm_served + _PRIOR_ANSWERS
         level = min(self.noise + (math.sqrt(self.when_calm) + prior) / answers, MAX_NOISE)
-        self.evidence += math.log(1 + _EXCESS * (1 - level) / level)
-        self.excess += _IF_REFUSED
+        self.evidence += _log_odds_of_refusal(_EXCESS, self.heavy_noise or level)
+        self.excess += _log_odds_of_refusal(_PLAIN_EXCESS, self.max_noise)
         self.since, self.crowd = min(self.since, sent_at), min(self.crowd, in_flight)
         self.in_cycle += 1
 
+    def count(self) -> None:
+        """Any refusal, even one that is put down to its page."""
+        self.raw, self.since_cut = self.raw + 1, self.since_cut + 1
+        self.lately += (1 - self.lately) / _LATELY
+
     def was_served(self, sent_at: float) -> None:
+        self.lately -= self.lately / _LATELY
         # A page takes longer than a refusal, so it may come after those that were sent later.
         if sent_at > self.since:
             self.served += 1
             self.evidence = max(self.evidence + math.log(1 - _EXCESS), 0.0)
-            self.excess = max(self.excess + _IF_SERVED, 0.0)
+            self.excess = max(self.excess + math.log(1 - _PLAIN_EXCESS), 0.0)
             if not self.evidence:
                 self.acquit()
 
@@ -198,4 +223,25 @@ class Noise:
     def weigh(self, *, is_slow: bool) -> None:
         """The crawl `is_slow` if it goes well below a rate that the host has carried."""
         for name, kind in self.kinds.items():
-            kind.weigh(self.history.fit(name), is_slow=is_slow)
+            kind.weigh(self.history.fit(name, is_heavy=kind.heavy_noise > 0), is_slow=is_slow)
+
+    def tolerate(self, name: str, share: float) -> None:
+        """The noise is heavy, so all that has spoken for a limit is void."""
+        share = max(share, self.kind(name).heavy_noise)
+        kind = self._start_afresh(name)
+        kind.heavy_noise, kind.lately, kind.failed_trials = share, share, _MAX_FAILED_TRIALS - 1
+
+    def was_served(self, sent_at: float) -> None:
+        for name, kind in self.kinds.items():
+            kind.was_served(sent_at)
+            if kind.heavy_noise and kind.lately < _RECOVERED:
+                self._start_afresh(name)
+
+    def _start_afresh(self, name: str) -> Kind:
+        old, self.history = self.kinds[name], History()
+        self.kinds[name] = Kind(old.has_hold, old.error)
+        return self.kinds[name]
+
+
+def _log_odds_of_refusal(excess: float, noise: float) -> float:
+    return math.log(1 + excess * (1 - noise) / noise)

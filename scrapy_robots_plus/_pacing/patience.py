@@ -3,6 +3,7 @@
 import math
 
 from .._answers.outage import MAX_PAUSE, media_patience, patience
+from .._answers.refusals import has_not_connected
 from .._settings.config import Config
 from .findings import Phase
 from .limit import Limit
@@ -29,7 +30,8 @@ def patience_of(
     if state.spares_healthy_pages(state.kind) and 0 < broken < state.served / 2:
         at_stake = max(at_stake - broken, min(at_stake, state.newly_refused))
     # One request may be the next link of a chain, if there has been a page before it.
-    worth = math.inf if limit.control else at_stake + bool(state.served)
+    is_closed = limit.control or (state.served and has_not_connected(limit.error))
+    worth = math.inf if is_closed else at_stake + bool(state.served)
     return patience(config, limit.error, worth, state.excused)
 
 

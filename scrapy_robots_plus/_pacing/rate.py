@@ -13,7 +13,8 @@ beyond it. A stage lasts until going slowly has cost as much as the last refusal
 A cut that chance could explain begins with a *trial*: a longer stage, well under the carried rate.
 While `History` finds no limit likely, the ceiling is ignored and each stage doubles the rate. So a
 wrong cut is soon undone. Where a limit's kind of refusal comes by chance too, the ceiling is no
-lower than the speed from which `History` finds more of them.
+lower than the speed from which `History` finds more of them. Where cuts have left more refusals
+than that noise would give, they are undone.
 """
 
 import math
@@ -21,8 +22,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from .history import CALM
-from .noise import LIKELY, POSSIBLE, Kind, Noise
+from .history import CALM, LIKELY, POSSIBLE
+from .noise import Kind, Noise
 from .span import Span
 
 _MARGIN = 0.98
@@ -154,7 +155,8 @@ class RateSearch:
         if is_held_up and kind.has_hold and kind.in_cycle and kind.support > 1:
             return True
         if self.trial and not is_held_up:  # it takes more than any noise would explain
-            return kind.in_cycle > self.cycle.served / 3 + (2 if kind.is_limits else 4.5)
+            by_chance = self.cycle.served * kind.max_noise / (1 - kind.max_noise)
+            return kind.in_cycle > by_chance + kind.as_rare_as(2 if kind.is_limits else 4.5)
         return kind.alarm >= 1 or kind.is_overdue(self.cycle.served) or kind.is_beyond_chance
 
     # How it begins.
@@ -214,8 +216,7 @@ class RateSearch:
             span.pages, span.seconds = span.pages + 1, span.seconds + seconds
 
     def served(self, sent_at: float, response_time: float) -> None:
-        for kind in self.noise.kinds.values():
-            kind.was_served(sent_at)
+        self.noise.was_served(sent_at)
         for span in (self.whole, self.cycle, self.stage):
             span.served, span.busy = span.served + 1, span.busy + response_time
         self.progress += 1
@@ -270,7 +271,16 @@ class RateSearch:
 
     def cut(self, sent_at: float, name: str, refused: float, sign: Sign) -> None:
         """The limit has `refused` so many of the cycle's requests, with that kind of refusal."""
+        history = self.noise.history
+        if sign is Sign.CLOSURE:
+            history.was_closed()
+        carried = history.carried(name, sent_at)
+        if share := history.heavy_noise(name, carried):
+            self.noise.tolerate(name, share)
+            self._undo_cuts(sent_at, _MAX_STEP * carried)
+            return
         kind, pause = self.noise.kind(name), max(sent_at - self.last_sent_at, 0.001)
+        kind.since_cut = 0
         self._weigh()
         is_other = self.noise.has_other(name)
         if is_other and not sign and self.hold <= _SHORT_HOLD:  # a second limit would be plainer
@@ -296,6 +306,13 @@ class RateSearch:
         # In a rest the bucket has filled a little, where a closure ends as soon as it can.
         self.begin_cycle(pause * (sign < Sign.CLOSURE and not kind.has_hold))
         self.last_sent_at = self.cut_at = sent_at
+        self.note_speed(sent_at)
+
+    def _undo_cuts(self, sent_at: float, rate: float) -> None:
+        """It climbs from there, since a limit may hide behind the noise."""
+        self._lift()
+        self.rate, self.best, self.longest_pause = rate, 0.0, 0.0
+        self.first, self.recent, self.last_sent_at = Span(), Span(), sent_at
         self.note_speed(sent_at)
 
     def _keep_floor(self) -> None:

@@ -11,7 +11,8 @@ from itertools import pairwise
 from .answer import is_turned_away
 from .blame import Blame
 from .findings import Findings
-from .noise import LIKELY, MAX_NOISE
+from .history import LIKELY
+from .noise import MAX_NOISE
 
 MAX_TRIES = 12
 _TRIES_FOR_CHANCE = 6

@@ -298,6 +298,14 @@ class Reporter:
             message = f"{printable(host)} limits our rate ({error}): slowing to what it accepts"
             self._log.some("hosts that limit our rate", logging.INFO, message)
 
+    def fails_at_any_speed(self, host: str, error: str) -> None:
+        if self._log.is_first("noise", host):
+            message = (
+                f"{printable(host)} fails many requests at any speed ({error}). Slowing down has "
+                "not helped, so the crawl speeds up again, and retries them"
+            )
+            self._log.some("hosts that fail at any speed", logging.WARNING, message)
+
     def quota_used_up(self, host: str) -> None:
         if self._log.is_first("limit", host):
             self._stats.inc_value("robots_plus/limited_hosts")

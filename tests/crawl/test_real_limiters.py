@@ -5,7 +5,7 @@ from scrapy.resolver import dnscache
 
 from ..conftest import skip_outside_ci
 from ..support.crawls import Probe
-from ..support.servers import Server, find_program
+from ..support.servers import DEAD_BACKEND, Server, find_program
 from ..support.site import Reply, wait_until
 
 EIGHT = {"CONCURRENT_REQUESTS_PER_DOMAIN": 8}
@@ -40,6 +40,14 @@ def test_every_page_comes_through(site, nginx, crawl, rules):
     result = crawl(server.numbered(50), **EIGHT)
     assert (len(set(result.got)), result.stats["finish_reason"]) == (50, "finished")
     assert {line.status for line in server.pages} > {200}
+
+
+def test_a_dead_backend_does_not_pass_for_a_limit(site, nginx, crawl):
+    site.default = Reply(after=0.1)
+    server = nginx(DEAD_BACKEND)
+    result = crawl(server.numbered(120), **EIGHT)
+    assert len(set(result.got)) == 120
+    assert {line.status for line in server.pages} == {200, 502}
 
 
 def test_a_limit_on_a_part_of_a_folder_loses_no_page(nginx, crawl):

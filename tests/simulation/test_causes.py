@@ -4,6 +4,7 @@ import random
 import re
 from collections import Counter
 from copy import deepcopy
+from functools import partial
 from itertools import pairwise
 
 import pytest
@@ -172,6 +173,23 @@ def test_a_chain_outlives_an_outage(answer, seconds):
     world = chain(World(site), site.numbered(30))
     assert world.run().closed_at < 1.3 * seconds + 8
     assert len(world.got) == 30
+
+
+def test_a_chain_of_posts_outlives_a_server_that_takes_no_connections():
+    site = Site("shop.test", troubles=[Trouble(REFUSED, 0.5, 300)])
+    world = World(site)
+    world.request = partial(Request, method="POST")
+    chain(world, site.numbered(30)).run()
+    assert len(world.got) == 30
+
+
+def test_posts_that_were_served_just_before_an_outage_do_not_shorten_the_patience():
+    site = Site("shop.test", latency=0.5, troubles=[Trouble(503, 3.4, 100)])
+    site.jitter = partial(random.Random(0).uniform, 0.5, 1.5)
+    world = World(site, CONCURRENT_REQUESTS_PER_DOMAIN=8)
+    world.ask(*(Request(url, method="POST") for url in site.numbered(50))).run()
+    assert site.refusals
+    assert len(world.got) == 50
 
 
 def test_a_chain_outlives_bad_luck_at_its_start():

@@ -133,6 +133,10 @@ def test_broken_posts_among_the_stand_ins_do_not_drive_the_rate_down(seed):
     assert outcome.seconds < 1.5 * PATIENCE
 
 
+def test_parts_with_lanes_of_their_own_do_not_take_all_the_probes():
+    assert crawl(plan_of(170105, is_limited=False)._replace(method="POST", pages=200)).got == 100
+
+
 def test_403s_that_fall_on_every_other_page_are_not_taken_for_private_pages():
     outcome = crawl(plan_of(30047, is_limited=True)._replace(pages=100))
     assert outcome.got == 100

@@ -21,6 +21,7 @@ http {{
   log_format short '$msec $status $host$request_uri'; access_log {folder}/log short;
   limit_req_zone $server_port zone=rate:1m rate={rate}r/s;
   limit_conn_zone $server_port zone=width:1m;
+  upstream half_dead {{ server {address}; server unix:{folder}/dead max_fails=0; }}
   server {{ listen 127.0.0.1:{port}; {rules} location / {{ proxy_pass {site}; }} }}
 }}
 """
@@ -62,6 +63,8 @@ KeepAlive Off
 DOSSiteCount {rate}
 DOSLogDir {folder}
 """
+DEAD_BACKEND = "location /page {{ proxy_pass http://half_dead; proxy_next_upstream off; }}"
+"""Every other request gets a 502."""
 _PROGRAMS = {
     "nginx": (_NGINX, ["-e", "/dev/null", "-c"]),
     "haproxy": (_HAPROXY, ["-db", "-f"]),
@@ -83,7 +86,7 @@ def find_program(name):
 
 class Server:
     def __init__(self, program, site, *, rate=10, rules=""):
-        """`rules` are nginx's, with the zones `rate` and `width`."""
+        """`rules` are nginx's, with the zones `rate` and `width` and the upstream `half_dead`."""
         self.port, self._folder = free_port(), TemporaryDirectory()
         folder, (template, options) = Path(self._folder.name), _PROGRAMS[program]
         folder.chmod(0o777)  # Apache does not run as root
