@@ -41,12 +41,18 @@ _ONE_BAD_MOMENT = 5.0
 _SPEED = attrgetter("speed")
 
 
+class Tally(NamedTuple):
+    refusals: int = 0
+    passed: int = 0
+
+
 class Fit(NamedTuple):
     log_odds: float
     """For a limit, against chance."""
-    refusals: int
-    passed: int
-    """These two are of the speeds at which only chance refuses."""
+    calm: Tally
+    """Of the speeds at which only chance seems to refuse."""
+    surely_calm: Tally = Tally()
+    """The slowest third at most. A mild excess may hide at the faster ones."""
     too_fast: float = math.inf
     """The least speed at which more are refused."""
 
@@ -135,17 +141,17 @@ class History:
 
     def fit(self, kind: str, *, is_heavy: bool = False) -> Fit:
         noises = _NOISES + _HEAVY_NOISES * is_heavy
-        speeds, slower = [], [(0, 0)]
+        speeds, slower = [], [Tally()]
         weighed = sorted(filter(_SPEED, self.periods), key=_SPEED)
         for speed, periods in groupby(weighed, _SPEED):
             refusals, passed = slower[-1]
             for each in periods:
                 refusals, passed = refusals + each.refusals.get(kind, 0), passed + each.passed(kind)
             speeds.append(speed)
-            slower.append((refusals, passed))
-        all_refusals, all_passed = slower.pop()
+            slower.append(Tally(refusals, passed))
+        all_refusals, all_passed = whole = slower.pop()
         if not all_refusals:
-            return Fit(0.0, 0, self.served)
+            return Fit(0.0, Tally(0, self.served))
         by_chance = _mean(_log_chance(noise, all_refusals, all_passed) for noise in noises)
         by_limit = [
             _mean(
@@ -156,12 +162,18 @@ class History:
             )
             for refusals, passed in slower
         ]
+
+        def well_below(speed: float) -> Tally:
+            return slower[bisect_left(speeds, CALM * speed)]
+
+        slowest = max(each for each in slower if 3 * each.passed <= all_passed)
         if (log_odds := _mean(by_limit) - by_chance) < 1:
-            return Fit(log_odds, all_refusals, all_passed)
+            return Fit(log_odds, whole, min(slowest, well_below(speeds[-1])))
         if sum(kind in each.refusals for each in weighed) == 1 and all_refusals <= _PERIOD / 2:
             log_odds = min(log_odds, _ONE_BAD_MOMENT)
-        too_fast = speeds[by_limit.index(max(by_limit))]
-        return Fit(log_odds, *slower[bisect_left(speeds, CALM * too_fast)], too_fast)
+        at = by_limit.index(max(by_limit))
+        surely_calm = min(slowest, well_below(speeds[max(at - 1, 0)]))
+        return Fit(log_odds, well_below(speeds[at]), surely_calm, speeds[at])
 
     def _at(self, moment: float) -> Period:
         return self.periods[bisect_right(self.periods, moment, key=attrgetter("start")) - 1]

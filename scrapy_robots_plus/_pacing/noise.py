@@ -71,8 +71,10 @@ class Kind:
     failed_trials: int = 0
     closure: float = 0.0
     """The seconds of its last one. The next may be a ban or a window like it."""
+    closed_at_speed: float = math.inf
+    """What the crawl was sending then. `History` counts no refusal of a closed host."""
     outage: float = 0.0
-    """The same for one that was taken for an outage. Another like it is taken for the limit's."""
+    """The seconds of one taken for an outage. Another like it is taken for the limit's."""
 
     @property
     def support(self) -> float:
@@ -127,12 +129,16 @@ class Kind:
         self.is_limits = self.support >= SURE and not is_refuted
         self.failed_trials *= not self.is_limits
 
-    def weigh(self, fit: Fit, *, is_slow: bool) -> None:
-        """Near a limit only a trial can raise the noise, or a mild excess would pass for it."""
-        is_lower = fit.refusals / (fit.refusals + fit.passed + 1) <= self.noise
-        is_near = (self.is_limits or self.log_odds >= LIKELY) and not is_slow
-        if fit.passed >= min(self.calm_served, _PRIOR_ANSWERS) and (is_lower or not is_near):
-            self.when_calm, self.calm_served = fit.refusals, fit.passed
+    def weigh(self, fit: Fit) -> None:
+        """Behind a limit, a mild excess must not raise the noise."""
+        calm, sure = fit.calm, fit.surely_calm
+        is_lower = calm.refusals / (sum(calm) + 1) <= self.noise
+        is_limited = self.is_limits or self.log_odds >= LIKELY
+        is_higher = sure.refusals / (sum(sure) + _PRIOR_ANSWERS) > self.noise
+        if calm.passed >= min(self.calm_served, _PRIOR_ANSWERS) and (is_lower or not is_limited):
+            self.when_calm, self.calm_served = calm
+        elif sure.passed >= _PRIOR_ANSWERS and is_higher:
+            self.when_calm, self.calm_served = sure
         self.log_odds, self.too_fast = fit.log_odds, fit.too_fast
         self.add_sign(0)
 
@@ -140,7 +146,7 @@ class Kind:
         if self.is_limits:
             kept = min(self.calm_served, served + _PRIOR_ANSWERS)
             self.when_calm, self.calm_served = self.noise * kept + self.in_cycle, kept + served
-        elif self.when_calm and self.support < 1:
+        elif self.when_calm and self.log_odds < 1:
             self.distrust_alarms()
         self.acquit()
 
@@ -220,10 +226,9 @@ class Noise:
         """Whether a limit is known, and refuses in another way."""
         return not self.kind(name).is_limits and bool(self.limits_kind)
 
-    def weigh(self, *, is_slow: bool) -> None:
-        """The crawl `is_slow` if it goes well below a rate that the host has carried."""
+    def weigh(self) -> None:
         for name, kind in self.kinds.items():
-            kind.weigh(self.history.fit(name, is_heavy=kind.heavy_noise > 0), is_slow=is_slow)
+            kind.weigh(self.history.fit(name, is_heavy=kind.heavy_noise > 0))
 
     def tolerate(self, name: str, share: float) -> None:
         """The noise is heavy, so all that has spoken for a limit is void."""

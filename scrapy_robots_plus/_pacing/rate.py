@@ -13,8 +13,8 @@ beyond it. A stage lasts until going slowly has cost as much as the last refusal
 A cut that chance could explain begins with a *trial*: a longer stage, well under the carried rate.
 While `History` finds no limit likely, the ceiling is ignored and each stage doubles the rate. So a
 wrong cut is soon undone. Where a limit's kind of refusal comes by chance too, the ceiling is no
-lower than the speed from which `History` finds more of them. Where cuts have left more refusals
-than that noise would give, they are undone.
+lower than the speed from which `History` finds more of them, or at which the host has closed. Where
+cuts have left more refusals than that noise would give, they are undone.
 """
 
 import math
@@ -108,8 +108,6 @@ class RateSearch:
     ceiling: float = math.inf
     floor: float = 0.0
     """The rate that the cycle began with, once that has outlasted the burst."""
-    best: float = 0.0
-    """The highest rate that a few cycles together have carried."""
     cut_at: float = -math.inf
     cost: float = _MIN_COST
     """The pages that the last refusal cost."""
@@ -247,9 +245,10 @@ class RateSearch:
         self.note_speed(now)
 
     def _weigh(self) -> None:
-        self.noise.weigh(is_slow=0 < self.rate < CALM * self.best)
-        if (kind := self.noise.limits_kind) and kind.is_noisy and kind.too_fast < math.inf:
-            self.ceiling = max(self.ceiling, kind.too_fast)  # chance may have set it
+        self.noise.weigh()
+        if (kind := self.noise.limits_kind) and kind.is_noisy:  # chance may have set the ceiling
+            too_fast = min(kind.too_fast, kind.closed_at_speed)
+            self.ceiling = max(self.ceiling, too_fast if too_fast < math.inf else 0)
 
     def note_speed(self, now: float) -> None:
         is_held_back = not self.passed.pages or self.rate < _MAX_STEP * self.passed.speed / CALM
@@ -311,7 +310,7 @@ class RateSearch:
     def _undo_cuts(self, sent_at: float, rate: float) -> None:
         """It climbs from there, since a limit may hide behind the noise."""
         self._lift()
-        self.rate, self.best, self.longest_pause = rate, 0.0, 0.0
+        self.rate, self.longest_pause = rate, 0.0
         self.first, self.recent, self.last_sent_at = Span(), Span(), sent_at
         self.note_speed(sent_at)
 
@@ -336,6 +335,7 @@ class RateSearch:
             least = max(least, min(kind.served_among_refusals(self.last_sent_at), top * CALM))
         if sign >= Sign.CLOSURE:
             kind.add_sign(LIKELY * (1 + (sign is Sign.BAN)))
+            kind.closed_at_speed = top
         elif self.hold > _SHORT_HOLD:  # once, since chance can come with a hold too
             kind.add_sign(max(POSSIBLE - kind.signs, 0))
         is_measured, rate = bool(self.rate) and carried >= least, max(carried, least)
@@ -372,7 +372,8 @@ class RateSearch:
 
     def _begin_trial(self, kind: Kind, carried: float, top: float) -> None:
         if kind.is_noisy and kind.is_limits and self.recent.pages > _RECENT_PAGES:
-            carried = min(carried, self.recent.speed)  # which does not rest on the noise
+            # These two speeds do not rest on the noise.
+            carried = min(carried, max(self.recent.speed, self.passed.speed))
         self.rate, self.width = carried * CALM, 0
         if self.noise.support < LIKELY or kind.support == self.noise.support:  # or it is another's
             self.ceiling = max(top, carried)
@@ -409,7 +410,6 @@ class RateSearch:
         weight = min(0.5, _RECENT_PAGES / max(old.pages, 1))
         seconds = weight * old.seconds + cycle.seconds + pause
         self.recent = Span(weight * old.pages + cycle.pages, seconds=seconds)
-        self.best = max(self.best, self.recent.speed * (self.recent.pages > _RECENT_PAGES))
         return self.recent.speed
 
     def _width(self, kind: Kind) -> int:

@@ -3,8 +3,7 @@ import random
 
 import pytest
 
-from scrapy_robots_plus._pacing.history import History
-from scrapy_robots_plus._pacing.noise import LIKELY
+from scrapy_robots_plus._pacing.history import LIKELY, History
 from scrapy_robots_plus._pacing.proofs import Proofs
 
 
@@ -40,7 +39,13 @@ def test_a_refusal_is_counted_in_the_period_in_which_it_was_sent():
 def test_refusals_that_stop_at_a_lower_speed_are_a_limits():
     fit = history_of((math.inf, 9, 1), (4, 0, 12)).fit("503")
     assert fit.log_odds > 6
-    assert (fit.refusals, fit.passed) == (0, 12)
+    assert fit.calm == (0, 12)
+
+
+def test_only_the_slowest_speeds_are_surely_calm():
+    fit = history_of((math.inf, 20, 1), (2, 3, 15), (4, 3, 15), (5, 4, 15)).fit("503")
+    assert fit.calm == (10, 45)
+    assert fit.surely_calm == (3, 15)
 
 
 def test_a_few_refusals_in_one_period_make_no_limit_sure():
@@ -61,7 +66,7 @@ def test_broken_pages_have_passed_another_kinds_limit_and_say_nothing_of_their_o
     history = history_of((math.inf, 8, 1), (4, 0, 0))
     for _ in range(12):
         history.was_refused("500", 101, is_broken=True)
-    assert history.fit("503").passed == 12
+    assert history.fit("503").calm.passed == 12
     assert history.fit("500").log_odds == 0
 
 

@@ -187,6 +187,16 @@ def test_a_mix_of_causes_costs_no_page(seed, pages, most):
     assert outcome.time < most
 
 
+@pytest.mark.parametrize(("seed", "most"), [(151073, 4), (151107, 5), (151133, 2.5)])
+def test_chance_with_a_limits_own_status_does_not_lower_the_rate_step_by_step(seed, most):
+    same = {"status": 429, "fault_status": 429, "has_retry_after": False, "fault_retry_after": None}
+    plain = {"broken": "", "outage": None, "shape": "host"}
+    plan = plan_of(seed, is_limited=True)._replace(pages=400, chance=0.2, **same, **plain)
+    outcome = crawl(plan)
+    assert outcome.got == 400
+    assert outcome.time < most
+
+
 def test_chance_on_other_parts_does_not_hide_a_parts_limit():
     assert crawl(plan_of(150055, is_limited=True)._replace(pages=300)).refusals < 1
 
