@@ -19,8 +19,10 @@ _EXCESS, _ODDS = 0.2, 40.0
 """The alarm is for so many more of the answers being refused, and needs these odds."""
 _PLAIN_EXCESS, _SURE_EXCESS = 7 / 15, math.log(150)
 """One that no chance explains, and the log odds for it that six refusals in a row give."""
-_LATELY, _RECOVERED = 16, 0.07
-"""Answers, and the share of refusals among them at which heavy noise is over."""
+_LATELY = 16
+"""Answers."""
+_RECOVERED, _SURE_RECOVERY = 0.07, 8.0
+"""Heavy noise is over once this share of refusals is more likely, by these log odds."""
 _PRIOR_REFUSALS, _PRIOR_ANSWERS = 1.5, 10
 """Added to the counts, so that a lone refusal raises no alarm."""
 _MAX_TOLERATED, _MAX_IF_HEAVY = 10, 200
@@ -66,6 +68,8 @@ class Kind:
     """A share above `MAX_NOISE` that slowing down has not reduced, as when a backend is dead."""
     lately: float = 0.0
     """Its share of the latest answers."""
+    recovery: float = 0.0
+    """The cumulative sum that speaks for its end."""
     since_cut: int = 0
     """As `raw`, but blaming the pages does not reset it."""
     failed_trials: int = 0
@@ -168,9 +172,13 @@ class Kind:
         """Any refusal, even one that is put down to its page."""
         self.raw, self.since_cut = self.raw + 1, self.since_cut + 1
         self.lately += (1 - self.lately) / _LATELY
+        if self.heavy_noise:
+            self.recovery = max(self.recovery + math.log(_RECOVERED / self.heavy_noise), 0.0)
 
     def was_served(self, sent_at: float) -> None:
         self.lately -= self.lately / _LATELY
+        if self.heavy_noise:
+            self.recovery += math.log((1 - _RECOVERED) / (1 - self.heavy_noise))
         # A page takes longer than a refusal, so it may come after those that were sent later.
         if sent_at > self.since:
             self.served += 1
@@ -239,7 +247,7 @@ class Noise:
     def was_served(self, sent_at: float) -> None:
         for name, kind in self.kinds.items():
             kind.was_served(sent_at)
-            if kind.heavy_noise and kind.lately < _RECOVERED:
+            if kind.recovery > _SURE_RECOVERY:
                 self._start_afresh(name)
 
     def _start_afresh(self, name: str) -> Kind:
