@@ -298,13 +298,17 @@ class Crawl:
             before = self._reporter.losses.total
             await self._waits.sleep(interval)
             rate = (self._reporter.losses.total - before) / interval
-            seconds = self._seconds_for_scheduled(rate)
-            self._reporter.progress(self._who_waits(), self._scheduler.postponed(), seconds)
+            waits, postponed = self._who_waits(), self._scheduler.postponed()
+            ready = self._scheduler.waiting - sum(each.requests for each in (*waits, *postponed))
+            self._reporter.progress(waits, postponed, self._seconds_for_rest(max(ready, 0), rate))
 
-    def _seconds_for_scheduled(self, rate: float) -> float | None:
-        """At the rate of the last interval. None if that cannot be told."""
+    def _seconds_for_rest(self, ready: int, rate: float) -> float | None:
+        """For the scheduler's requests, and ours that are `ready` and wait only for room in Scrapy.
+
+        At the rate of the last interval. None if that cannot be told.
+        """
         try:
-            count = len(self._engine.scheduler.scheduler)
+            count = ready + len(self._engine.scheduler.scheduler)
         except Exception:  # it has no length, or its server is down
             return None
         if self._scheduler.is_full() or (count and not rate):

@@ -82,6 +82,15 @@ def test_without_enforcing_nothing_is_dropped(site, new_site, crawl, tmp_path):
     assert "allowed" not in [line["event"] for line in records(report)]
 
 
+def test_the_end_allows_for_requests_that_wait_only_for_scrapy(site, crawl):
+    site.robots("", after=0.3).default = Reply(after=0.2)
+    one_at_a_time = {"CONCURRENT_REQUESTS": 1, "LOGSTATS_INTERVAL": 1}
+    result = crawl(site.numbered(40), CLOSESPIDER_PAGECOUNT=15, **one_at_a_time)
+    lines = [text for text in result.logged("INFO") if "are waiting" in text]
+    assert "the crawl ends in about 0:00:" in lines[-1]
+    assert "0:00:00" not in lines[-1]
+
+
 def test_a_watcher_learns_why_and_how_long(site, crawl):
     result = crawl(site.delay(60).numbered(11), LOGSTATS_INTERVAL=0.2, CLOSESPIDER_TIMEOUT=3)
     names, first, *_, progress, summary = result.logged("INFO")
