@@ -49,5 +49,7 @@ class Answer(NamedTuple):
     """That is so only for its part, as where a site's POSTs have a limit of their own."""
     is_final: bool = False
     """Its page is not asked for again, as when the spider handles the status."""
+    has_errback: bool = False
+    """Without one, the spider never hears of a 403."""
     pauses: float = math.inf
     """Those that its sender had heard of. What went in ignorance of a pause is no probe."""

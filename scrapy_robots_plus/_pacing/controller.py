@@ -44,6 +44,8 @@ _PAUSE_GROWTH = 0.25
 """A closed host is probed again after this part of the time for which it has been closed."""
 _BAN_SECONDS = 10.1
 """A ban commonly lasts 10 s, and each request in it starts it again."""
+_LOGIN_SECONDS = 15.0
+"""For a spider to log in again, once it has got a 403."""
 _CONTROLS = 3
 """Those that show a host to be closed. It takes two more where chance is known to refuse some, and
 one fewer for a limit that has closed it before.
@@ -155,6 +157,7 @@ class Controller(Findings):
         self.needs_stand_in = answer.needs_stand_in
         if not answer.is_control:
             self.is_blind = answer.is_final or self.has_no_controls
+            self.has_errback = answer.has_errback
         self.coverage.are_unlike_controls = answer.is_unlike_controls
         self.search.noise.kind(answer.kind).error = answer.error
         self.search.note_speed(math.nextafter(answer.sent_at, math.inf))
@@ -183,6 +186,9 @@ class Controller(Findings):
     def _served(self, answer: Answer, *, is_probe: bool) -> None:
         search, was_open_at, was_closed = self.search, self.open_at, self.is_closed
         self.open_at = max(was_open_at, answer.sent_at)
+        is_told = self.phase is Phase.DOWN and self.is_block and self.has_errback and self.served
+        if is_told and 0 <= answer.sent_at - self.paused_until < _LOGIN_SECONDS:
+            self.ends_logins = self.is_explained = True
         # A page takes longer than a refusal, so it may have passed before the host closed.
         is_news = not (answer.is_control or answer.sent_at < self.since < math.inf)
         if not answer.is_control:
@@ -329,7 +335,7 @@ class Controller(Findings):
         self._count(answer, standing := self.standing(answer.strikes, kind))
         if self.phase is not Phase.OPEN:
             return
-        self.kind, self.is_block, self.is_stated = kind, answer.is_block, answer.is_stated
+        self.kind, self.is_block, self.is_explained = kind, answer.is_block, answer.is_stated
         search.hold = answer.retry_after or search.hold
         if blame and self.needs_stand_in and blame.run >= 2 * blame.max_run:
             self._pause(Phase.CHECKING, answer.at, search.rest)
@@ -481,7 +487,7 @@ class Controller(Findings):
         may_be_chance = blame or self.search.noise.kind(self.kind).is_as_heavy_as_usual
         is_hosts = was_closed or self.is_cut_due or (self.failed_controls and not may_be_chance)
         kind, self.is_cut_due = self.kind if is_hosts else self._exceeded(), False
-        if kind and may_cut and not self.is_stated:
+        if kind and may_cut and not self.is_explained:
             self._cut(answer.sent_at, kind, was_closed)
         else:
             if kind:

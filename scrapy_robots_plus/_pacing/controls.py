@@ -1,8 +1,9 @@
 """Controls: asking again for a page that was served, to see whether its host is open."""
 
 import re
-from collections import OrderedDict
-from itertools import islice
+from collections import Counter, OrderedDict
+from enum import IntEnum
+from itertools import chain, islice
 from typing import NamedTuple
 
 from scrapy import Request
@@ -25,9 +26,19 @@ _MAX_PARTS, _EACH_PART = 32, 3
 _REMEMBERED_URLS = 2000
 
 
+class Cookies(IntEnum):
+    """What a page has done to the spider's session, and may do again."""
+
+    UNCHANGED = 0
+    CHANGED = 1
+    STARTED = 2
+    """It was asked for with none, as a login form is."""
+
+
 class Control(NamedTuple):
     """The least is the plainest."""
 
+    cookies: Cookies
     may_be_cached: bool
     """A cache goes on serving it while the server is down. A home page often has one."""
     has_query: bool
@@ -38,9 +49,9 @@ class Control(NamedTuple):
     """The gateway's URL for it, if only the spider can make that."""
 
     @property
-    def grade(self) -> tuple[bool, bool, bool]:
+    def grade(self) -> tuple[int, ...]:
         """Only those of the best grade take turns."""
-        return self.may_be_cached, self.has_query, self.is_large
+        return self.cookies, self.may_be_cached, self.has_query, self.is_large
 
     @property
     def may_be_shared(self) -> bool:
@@ -98,6 +109,12 @@ class KnownControls:
         around = _around(part)
         nearest = around[: around.index(scope) + 1] if scope in around else [scope]
         return self.of(part) or next(filter(None, map(self.within, nearest)), None)
+
+    @property
+    def all_change_cookies(self) -> bool:
+        """Then the site renews its session with each page, and the spider needs the newest."""
+        known = Counter(each.cookies for each in set(chain(*self._by_part.values())))
+        return not known[Cookies.UNCHANGED] and known[Cookies.CHANGED] > 1
 
     def refused(self, url: str) -> None:
         for known in self._by_part.values():
@@ -166,4 +183,14 @@ def control_from(request: Request, url: str, response: Response) -> Control | No
         return None  # the gateway takes its target from elsewhere, such as a header
     is_large = hasattr(response, "body_file") or len(response.body) > _LARGE
     is_home = url.count("/") < 3 + url.endswith("/") and "?" not in url
-    return Control(is_home or is_from_cache(response), "?" in url, is_large, len(url), url, via)
+    may_be_cached, cookies = is_home or is_from_cache(response), _cookies(request, response)
+    return Control(cookies, may_be_cached, "?" in url, is_large, len(url), url, via)
+
+
+def _cookies(request: Request, response: Response) -> Cookies:
+    if not (lines := response.headers.getlist(b"Set-Cookie")):
+        return Cookies.UNCHANGED
+    if not (sent := request.headers.get(b"Cookie")):
+        return Cookies.STARTED
+    pairs = {line.partition(b";")[0].strip() for line in lines}
+    return Cookies.UNCHANGED if pairs <= set(sent.split(b"; ")) else Cookies.CHANGED

@@ -23,7 +23,9 @@ def announce(limit: Limit, reporter: Reporter) -> None:
     for kind in state.search.noise.kinds.values():
         if kind.heavy_noise:
             reporter.fails_at_any_speed(limit.key, kind.error)
-    if state.is_block and state.phase is Phase.DOWN and state.served:
+    if state.ends_logins:
+        reporter.ends_logins(limit.key.partition("/")[0])
+    elif state.is_block and state.phase is Phase.DOWN and state.served:
         reporter.blocked(limit.key, state.error, False)
     is_lasting = state.phase is Phase.DOWN or state.paused_at - state.patient_from > BRIEF_CLOSURE
     if limit.reported_down and not state.is_closed:
@@ -31,8 +33,15 @@ def announce(limit: Limit, reporter: Reporter) -> None:
         limit.reported_down = ""
     elif state.is_down and is_lasting and not (limit.reported_down or state.search.is_confirmed):
         limit.reported_down = limit.refusing
-        is_too_fast = limit.is_route or status_of(state.kind) in TOO_FAST
-        reporter.down(limit.refusing, state.error, is_too_fast=is_too_fast)
+        reporter.down(limit.refusing, _closure_in_words(limit), is_block=state.is_block)
+
+
+def _closure_in_words(limit: Limit) -> str:
+    state = limit.state
+    if state.refuses_one_page:
+        return f"refuses a page ({state.error}), and no other can show whether it is down"
+    is_up = limit.is_route or state.is_block or status_of(state.kind) in TOO_FAST
+    return f"{'refuses every request for now' if is_up else 'seems to be down'} ({state.error})"
 
 
 def pace_of(request: Request, lane: Lane | None) -> tuple[float, float, bool]:

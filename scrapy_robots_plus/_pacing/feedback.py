@@ -350,6 +350,7 @@ class Feedback:
             not (limit.control or refusal.is_routes),
             limit.is_unlike_controls,
             is_handled,
+            bool(request.errback),
         )
 
     def _read_quota(

@@ -60,7 +60,9 @@ class Findings:
     kind: str = ""
     error: str = ""
     is_block: bool = False
-    is_stated: bool = False
+    has_errback: bool = False
+    is_explained: bool = False
+    """By a stated quota or by a login that has run out, so there is no rate to guess."""
     failed_probes: int = 0
     failed_controls: int = 0
     newly_refused: int = 0
@@ -83,6 +85,8 @@ class Findings:
     """The share of recent first tries that were served."""
     has_answered: bool = False
     """With anything but a 403."""
+    ends_logins: bool = False
+    """A block has ended as soon as the spider got its answers, so it was a login that ran out."""
     troubles: int = 0
     """How often it has been found closed, or slowed for good reason."""
     open_at: float = -math.inf
@@ -123,6 +127,11 @@ class Findings:
     def has_no_controls(self) -> bool:
         """Although pages have been served, as in a crawl of POSTs."""
         return self.needs_stand_in and self.served > 0
+
+    @property
+    def refuses_one_page(self) -> bool:
+        """And there is no other to ask for, as in a chain of cursors or of POSTs."""
+        return self.has_no_controls and self.newly_refused <= 1
 
     def blame(self, kind: str) -> Blame:
         return self.blames[kind] if kind in self.blames else Blame()

@@ -21,7 +21,7 @@ from .._time.clock import Clock
 from .answer import Answer, status_of
 from .caches import ABOUT_ONE_URL, SiteCache
 from .controller import Controller
-from .controls import Control, KnownControls
+from .controls import Control, Cookies, KnownControls
 from .findings import Phase
 from .places import Place, pattern_of
 from .proofs import Proofs
@@ -309,8 +309,9 @@ class Limit:
         for event in self._events:
             event(self.state)
         if self.state.workers.control:
-            part, url = self.state.workers.control
-            self.controls.offer(part, Control(False, False, False, len(url), url))
+            part, url, cookies = self.state.workers.control
+            control = Control(Cookies[cookies], False, False, False, len(url), url)
+            self.controls.offer(part, control)
         for request, turn in turns.items():
             if due := self._asking.pop(request, None):
                 self._turns[request] = turn
@@ -351,10 +352,11 @@ class Limit:
                 turns[request], in_flight = _Turn(now + wait, state.pauses), in_flight + 1
         state.workers.attend(self._worker, in_flight, now)
         if state.workers.are_many and control and control.may_be_shared:
+            shared = control.url, control.cookies.name
             if control == self.controls.of(part):
-                state.workers.control = [part, control.url]
+                state.workers.control = [part, *shared]
             elif "/" not in self.key:
-                state.workers.control = state.workers.control or ["", control.url]
+                state.workers.control = state.workers.control or ["", *shared]
         return state.dumps(), (state, turns)
 
     def _without_us(self, events: list[Event], text: str) -> tuple[str, None]:

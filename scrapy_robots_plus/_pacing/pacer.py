@@ -292,6 +292,7 @@ class Pacer:
         return {
             limit.key: limit.state.search.describe()
             for limit in sorted(found, key=lambda limit: -limit.gap)
+            if limit.state.search.is_limited
         }
 
     def serve_only_direct(self) -> bool:
@@ -321,7 +322,8 @@ class Pacer:
             if is_new and not was_refused(request) and limit.tries_again():
                 continue
             host, where = limit.key.partition("/")[0], part_in_words(limit.refusing)
-            cause = f"refuses every request{where} ({limit.state.error})"
+            what = "the one waiting page" if limit.state.refuses_one_page else "every request"
+            cause = f"refuses {what}{where} ({limit.state.error})"
             seconds = limit.state.next_at - limit.now()
             why, url = printable(f"{host} {cause}"), printable(target_url(request))
             error = RobotsUnreachable(f"{why}, so {url} was given up")
@@ -389,6 +391,8 @@ class Pacer:
         state, controls = self._feedback.past_of(key)
         if left_at := self._scopes.guests.left_at(key):
             state.pardon(left_at)
+        beside = self._scopes.beside(key.partition("/")[0])
+        state.ends_logins = any(each.state.ends_logins for each in beside)
         state.search.guess(self._sharing.rates.get(key, 0.0))
         delay = self._config.own_limits.get(key, 0.0)
         limit = Limit(key, self._store, self._clock, state, delay)

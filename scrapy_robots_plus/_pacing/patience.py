@@ -21,10 +21,11 @@ def patience_of(
 
     `is_awaited` says that a request which was sent earlier has not been answered yet.
     """
-    if is_block:
-        may_serve = limit.state.has_answered or is_awaited  # a 403 comes sooner than a page
-        return min(config.patience, _BLOCK_PATIENCE if may_serve else config.patience_for_one)
     state = limit.state
+    if is_block:
+        may_serve = state.has_answered or is_awaited  # a 403 comes sooner than a page
+        may_end = may_serve and not state.ends_logins
+        return min(config.patience, _BLOCK_PATIENCE if may_end else config.patience_for_one)
     # A few pages that have failed among many good ones are not at stake.
     broken = state.blame(state.kind).doubtful - state.newly_refused
     if state.spares_healthy_pages(state.kind) and 0 < broken < state.served / 2:

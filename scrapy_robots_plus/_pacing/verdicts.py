@@ -52,6 +52,7 @@ class Verdicts:
         self._config, self._waits, self._store = services.config, services.waits, services.store
         self._scopes, self._retries, self._reporter = scopes, retries, reporter
         self._at_stake, self._send_control = at_stake, send_control
+        self._can_keep = services.scheduler.can_keep
         self._kept_back: Counter[str] = Counter()
 
     async def goes_again(self, request: Request, attempt: Attempt) -> bool:
@@ -97,9 +98,9 @@ class Verdicts:
             if state.served:
                 self._reporter.blocked(limit.key, state.error, True)
             return False
-        if state.phase is Phase.DOWN and (
-            not self._config.enforce or (not limit.control and _has_failed_alone(strikes, state))
-        ):
+        is_alone = bool(status) and state.refuses_one_page and not self._can_keep(request)
+        may_be_broken = not limit.control and (is_alone or _has_failed_alone(strikes, state))
+        if state.phase is Phase.DOWN and (may_be_broken or not self._config.enforce):
             return strikes.tries < self._retries.tries(request, status)
         standing = strikes.standing(state, kind)
         needed = self._tries_needed(request, state, refusal, standing)

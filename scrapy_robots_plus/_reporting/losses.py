@@ -1,17 +1,21 @@
 """Whether a run has lost too many of its requests to pass for a good one."""
 
+from collections import OrderedDict
+
 from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
 from .._answers.refusals import STATUSES, is_challenge
+from .._eviction import make_room
 from .._requests.gateways import target_url
 from .._requests.origin import origin_of
 from .._settings.config import Config
 
 _WIDE_KEYS = ("*.", "hosts at ", "sites via ", "via ")
 """Which hosts such a limit covers is not known here, so it is taken to cover any that fails."""
+_REMEMBERED = 100_000
 
 
 class Losses:
@@ -23,6 +27,8 @@ class Losses:
         self.lost = self.total = 0
         self._closed: dict[str, set[str]] = {}
         """For each host that is down or blocks us, the keys of its limits that are."""
+        self._lost_pages: OrderedDict[int, int] = OrderedDict()
+        """How often each was lost, by its hash."""
 
     @property
     def are_too_many(self) -> bool:
@@ -35,9 +41,19 @@ class Losses:
         if keys := self._closed.get(_name_of(key)):
             keys.discard(key)
 
-    def dropped(self, *, is_lost: bool) -> None:
+    def dead_link(self) -> None:
         self.total += 1
-        self.lost += is_lost
+
+    def given_up(self, request: Request) -> None:
+        self.total += 1
+        self._lose(request)
+
+    def made_good(self, request: Request, result: object) -> int:
+        """The losses of a page that the spider has asked for again, and has now got."""
+        is_served = self._lost_pages and isinstance(result, Response) and result.status < 400
+        count = self._lost_pages.pop(_page(request), 0) if is_served else 0
+        self.lost, self.total = self.lost - count, self.total - count
+        return count
 
     def ended(self, request: Request, result: object) -> str | None:
         """For what has left the downloader. Returns why it is lost, if it is."""
@@ -54,13 +70,22 @@ class Losses:
             cause = "block" if status == 403 else "outage"
         else:
             return None
-        self.lost += 1
+        self._lose(request)
         return cause
+
+    def _lose(self, request: Request) -> None:
+        make_room(self._lost_pages, _REMEMBERED, lambda *_: False)
+        page = _page(request)
+        self.lost, self._lost_pages[page] = self.lost + 1, self._lost_pages.get(page, 0) + 1
 
     def _is_closed(self, request: Request) -> bool:
         origin = origin_of(target_url(request))
         name = origin and self._config.clock_of(origin.host)
         return bool(name and (self._closed.get(name) or self._closed.get("*")))
+
+
+def _page(request: Request) -> int:
+    return hash((request.method, target_url(request), request.body))
 
 
 def _name_of(key: str) -> str:

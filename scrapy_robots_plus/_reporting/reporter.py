@@ -173,6 +173,8 @@ class Reporter:
 
     def ended(self, request: Request, result: object) -> None:
         """One of the spider's requests has left the downloader."""
+        if count := self.losses.made_good(request, result):
+            self._stats.inc_value("robots_plus/lost", -count)
         if cause := self.losses.ended(request, result):
             if cause == "block":
                 self._stats.inc_value("robots_plus/blocked")
@@ -218,11 +220,11 @@ class Reporter:
             self._stats.inc_value("robotstxt/forbidden")
         elif error.reason == NO_SUCH_HOST:
             self._summary.dead_links.add(host)
-            self.losses.dropped(is_lost=False)
+            self.losses.dead_link()
         elif error.obstacle:
             self._summary.met_limit(host, error.obstacle, is_media=is_media(request))
             if dropped:
-                self._gave_up(host, error.obstacle.cause)
+                self._gave_up(request, error.obstacle.cause)
             else:
                 self._met_limit(host, error.obstacle, "would fail")
         elif isinstance(error, Stopped):
@@ -231,7 +233,7 @@ class Reporter:
             why = f"has rules that cannot be read ({decision.rule})"
             self._summary.given_up.add(f"{host} {why}")
             if dropped:
-                self._gave_up(host, why)
+                self._gave_up(request, why)
         if is_no and request.meta.get("is_start_request"):
             self._start_forbidden |= dropped
             self._log.some("forbidden start requests", logging.WARNING, message)
@@ -319,14 +321,17 @@ class Reporter:
         )
         self._log.some("stored limits", logging.INFO, message)
 
-    def down(self, host: str, error: str, *, is_too_fast: bool) -> None:
+    def down(self, host: str, what: str, *, is_block: bool) -> None:
         self._stats.inc_value("robots_plus/outages")
         self.losses.closed(host)
-        what = "refuses every request for now" if is_too_fast else "seems to be down"
-        message = (
-            f"{printable(host)} {what} ({error}). Its requests wait "
-            f"while one at a time is tried, for {self._patience:g} s at most (ROBOTS_PLUS_PATIENCE)"
-        )
+        message = f"{printable(host)} {what}. Its requests wait while one at a time is tried"
+        if is_block:
+            message += (
+                ". If your spider logs in again at a 403, list that in handle_httpstatus_list to "
+                "get it at once"
+            )
+        else:
+            message += f", for {self._patience:g} s at most (ROBOTS_PLUS_PATIENCE)"
         self._log.some("outages", logging.WARNING, message)
 
     def blocked(self, host: str, answer: str, is_delivered: bool) -> None:
@@ -339,6 +344,14 @@ class Reporter:
                 "as they are"
             )
             self._log.some("hosts that block us", logging.WARNING, message)
+
+    def ends_logins(self, host: str) -> None:
+        if self._log.is_first("login", host):
+            message = (
+                f"{printable(host)} has served pages again since the spider got its 403, as after "
+                "a new login. The next 403s are waited out for a few seconds only"
+            )
+            self._log.some("hosts that end logins", logging.INFO, message)
 
     def sent_control(self) -> None:
         self._stats.inc_value("robots_plus/controls")
@@ -430,8 +443,9 @@ class Reporter:
         if self.departures:
             self.departures.held(key, seconds)
 
-    def _gave_up(self, host: str, why: str) -> None:
-        self.losses.dropped(is_lost=True)
+    def _gave_up(self, request: Request, why: str) -> None:
+        host = _host_of(request)
+        self.losses.given_up(request)
         self._stats.inc_value("robots_plus/lost")
         if self._log.is_first("given up", host):
             message = f"Giving up on {host}, which {printable(why)}: its requests fail"

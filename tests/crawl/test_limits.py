@@ -5,9 +5,11 @@ import threading
 import time
 
 import pytest
+from scrapy.downloadermiddlewares import cookies
+from tldextract import TLDExtract
 
 from ..support.commands import Command
-from ..support.crawls import ADDON, QUIET, Component
+from ..support.crawls import ADDON, QUIET, Component, chain
 from ..support.limiters import TokenBucket, headers_of
 from ..support.site import Reply, redirect
 from .test_pacing import WantsFiles, files_pipeline
@@ -132,6 +134,48 @@ def test_a_control_has_the_pages_headers_and_does_not_reach_the_spider(site, cra
     assert site.pages == ["/a", *["/broken"] * 5, "/a", "/broken", "/a"]
     assert (site.hits[-1].headers["X-Key"], site.hits[-1].headers["If-None-Match"]) == ("k", None)
     assert (result.got, result.failed) == (["/a"], {"/broken": "HttpError"})
+
+
+class OfflineCookies(Component):
+    def __init__(self, crawler):
+        cookies._split_domain = TLDExtract(suffix_list_urls=(), cache_dir=None)
+
+
+WITH_COOKIES = {"COOKIES_ENABLED": True, "EXTENSIONS": {OfflineCookies: 1}}
+
+
+def sets(cookie):
+    return Reply(headers={"Set-Cookie": f"{cookie}; Path=/"})
+
+
+@pytest.mark.parametrize("first", [[], ["/"]], ids=["with no cookie yet", "with one"])
+def test_a_control_does_not_log_the_spider_out(site, crawl, first):
+    site.route("/", sets("sid=new")).route("/me", sets("sid=guest"))
+    site.route("/login", sets("sid=member")).route("/broken", Reply(status=500))
+    crawl([chain(*site.urls(*first, "/me", "/login", "/broken"))], **WITH_COOKIES)
+    assert site.pages.count("/me") > 1
+    assert {hit.headers["Cookie"] for hit in site.hits if hit.path == "/broken"} == {"sid=member"}
+
+
+def test_a_login_form_is_asked_for_again_without_the_session(site, crawl):
+    site.route("/me", sets("sid=guest")).route("/broken", Reply(status=500))
+    crawl([chain(*site.urls("/me", "/broken"))], **WITH_COOKIES)
+    assert [hit.headers["Cookie"] for hit in site.hits if hit.path == "/me"] == [None] * 3
+
+
+def test_a_page_that_leaves_the_cookies_alone_is_the_better_control(site, crawl):
+    site.route("/me", sets("sid=a")).route("/de", sets("lang=de")).route("/longer", sets("sid=a"))
+    site.route("/broken", Reply(status=500))
+    crawl([chain(*site.urls("/me", "/de", "/longer", "/broken"))], **WITH_COOKIES)
+    assert set(site.pages[3:]) == {"/broken", "/longer"}
+
+
+def test_a_session_that_each_page_renews_is_renewed_by_a_control_too(site, crawl):
+    site.default = lambda hit: sets(f"sid={sum(path != '/broken' for path in site.pages)}")
+    site.route("/broken", Reply(status=500))
+    crawl([chain(*site.urls("/a", "/b", "/c", "/broken"))], **WITH_COOKIES)
+    served = [hit.headers["Cookie"] for hit in site.hits[1:] if hit.path != "/broken"]
+    assert served == [None, "sid=1", "sid=2", "sid=3", "sid=4"]
 
 
 def test_the_shell_does_not_wait_for_a_hold(site, tmp_path):

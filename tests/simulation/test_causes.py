@@ -327,6 +327,52 @@ def test_a_block_that_lasts_is_delivered_and_named_once():
     assert sum("blocks this crawler" in text for text in world.logged("WARNING")) == 1
 
 
+@pytest.mark.parametrize("is_chain", [True, False])
+def test_a_login_that_keeps_running_out_is_waited_for_once(is_chain):
+    session = Counter()
+
+    def has_run_out(path):
+        session["uses"] = 0 if path == "/login" else session["uses"] + 1
+        return session["uses"] > 40
+
+    def follow(request, outcome):
+        if outcome == 403:
+            return [site.url("/login"), request.url]
+        return [links[request.url]] if request.url in links else []
+
+    def request(url, **_):
+        login = {"method": "POST", "priority": 9999} if url.endswith("/login") else {}
+        return Request(url, dont_filter=True, errback=print, **login)
+
+    site = Site("shop.test", troubles=[Trouble(403, only=has_run_out)])
+    urls = site.numbered(200)
+    links = dict(pairwise(urls)) if is_chain else {}
+    world = World(site)
+    world.follow, world.request = follow, request
+    run = world.ask(*urls[: 1 if is_chain else None]).run()
+    assert set(world.got) > set(urls)
+    assert run.closed_at < 150
+    assert run.stats["robots_plus/lost"] == 0
+    assert "limits our rate" not in str(world.log)
+
+
+def test_a_ban_that_ends_just_after_the_patience_is_no_login_without_an_errback():
+    site = Site("shop.test", troubles=[Trouble(403, 1, 100)])
+    world = World(site, CONCURRENT_REQUESTS_PER_DOMAIN=1, DOWNLOAD_DELAY=0.2)
+    world.ask(*site.numbered(200))
+    world.run()
+    assert world.failed[403]
+    assert "new login" not in str(world.log)
+
+
+def test_the_one_broken_page_of_a_chain_of_cursors_reaches_the_spider_as_it_is():
+    site = Site("api.test", troubles=[Trouble(500, paths="/items?cursor=5")])
+    world = chain(World(site), [site.url(f"/items?cursor={n}") for n in range(6)])
+    world.run()
+    assert world.failed == {500: 1}
+    assert "refuses a page (ServerError: HTTP 500), and no other" in world.logged("WARNING")[0]
+
+
 def test_a_spider_that_handles_403_gets_it_at_once():
     site = Site("shop.test", troubles=[Trouble(403, 0.2)])
     meta = {"handle_httpstatus_list": [403]}
