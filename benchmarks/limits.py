@@ -12,7 +12,7 @@ from tests.simulation.engine import Engine, PlainEngine
 from tests.simulation.generator import crawl, plan_of
 from tests.simulation.shops import crawl_shop, shop_of
 
-FIRST_SEED, UNLIMITED, LIMITED, SHOPS, POSTS = 170_000, 300, 100, 300, 150
+FIRST_SEED, UNLIMITED, LIMITED, SHOPS, POSTS = 180_000, 300, 100, 300, 150
 
 
 def pages(outcomes):
@@ -60,6 +60,15 @@ def small_sites_with_one_status():
     ]
 
 
+def sites_with_a_dead_backend():
+    """A third or half of the requests fail, at any speed."""
+    plain = {"broken": "", "is_chain": False, "fault_retry_after": None}
+    return [
+        plan._replace(pages=min(plan.pages, 300), chance=(1 / 3, 1 / 2)[plan.seed % 2], **plain)
+        for plan in plans_of(LIMITED, is_limited=False)
+    ]
+
+
 def sites_of_posts():
     """They have no control. Scrapy retries no 520 or 521, so those sites are left out."""
     return [
@@ -92,6 +101,7 @@ if __name__ == "__main__":
     show("a limiter and broken pages with one status", outcomes_of(small_sites_with_one_status()))
     show("no limiter", outcomes_of(plans_of(UNLIMITED, is_limited=False)))
     show("no limiter, and only POSTs", outcomes_of(sites_of_posts()))
+    show("no limiter, and a dead backend", outcomes_of(sites_with_a_dead_backend()))
     limited = outcomes_of(plans_of(LIMITED, is_limited=True))
     show("a limiter", limited)
     sure = [x._replace(time=x.time_to_be_sure) for x in limited]

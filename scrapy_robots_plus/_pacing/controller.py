@@ -129,6 +129,11 @@ class Controller(Findings):
         self.served, self.open_at = self.served + other.served, max(self.open_at, other.open_at)
         self.has_answered |= other.has_answered
 
+    def learn_from(self, other: Controller) -> None:
+        """What another limit of its host has shown, and holds for all of that host."""
+        self.ends_logins |= other.ends_logins
+        self.search.noise.inherit(other.search.noise)
+
     def pardon(self, now: float) -> None:
         """Its pages come from another limit, whose refusals say nothing of them."""
         self.closures = [[-math.inf, now]]
@@ -201,8 +206,7 @@ class Controller(Findings):
         if not (answer.is_control or answer.strikes):
             self.sections.served()
         self._recovered(answer)
-        if not is_probe:
-            search.noise.history.was_served(answer.sent_at)
+        search.noise.history.was_served(answer.sent_at, is_probe=is_probe)
         if is_probe:
             was_open = was_open_at > -math.inf  # or the refusals may all have been the pages' own
             if self.needs_stand_in and was_open and was_closed and self._is_shown_closed():
@@ -240,7 +244,9 @@ class Controller(Findings):
         return has_left
 
     def _start_afresh(self, now: float) -> None:
-        self.search, self.coverage.members, self.phase = RateSearch(), [], Phase.OPEN
+        old, self.search = self.search, RateSearch()
+        self.search.noise.inherit(old.noise)
+        self.coverage.members, self.phase = [], Phase.OPEN
         self.next_at = self.reopened_at = now
         self._end_run()
 

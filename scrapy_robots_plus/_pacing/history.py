@@ -30,6 +30,8 @@ _EXCESSES = 0.03, 0.1, 0.25, 0.5, 0.85
 """The values that are weighed, each as likely as the next."""
 _HEAVY_NOISES, _USUAL_NOISE = (0.35, 0.45, 0.55, 0.67), 0.22
 """These are weighed against each other, and the first only join the rest once they have won."""
+_FEWEST_HEAVY = 5
+"""Refusals. One or two unlucky pages can have fewer."""
 _PRIOR = 12
 """Answers, half of them refusals. The few that show heavy noise overstate it."""
 _PERIOD = 16
@@ -67,6 +69,8 @@ class Period:
     broken: dict[str, int] = field(default_factory=dict)
     """The refusals that were put down to their pages. They have passed any other kind's limit."""
     closures: int = 0
+    probes: int = 0
+    """Served after a rest. The host has carried them, but not at this speed."""
 
     def failed(self, kind: str) -> int:
         """Heavy noise can pass for a closure, of which three controls are the least."""
@@ -100,8 +104,9 @@ class History:
             self._join(0)
         return True
 
-    def was_served(self, sent_at: float) -> None:
-        self._at(sent_at).served += 1
+    def was_served(self, sent_at: float, *, is_probe: bool = False) -> None:
+        period = self._at(sent_at)
+        period.served, period.probes = period.served + (not is_probe), period.probes + is_probe
 
     def was_refused(self, kind: str, sent_at: float, *, is_broken: bool = False) -> None:
         counts = self._at(sent_at).broken if is_broken else self._at(sent_at).refusals
@@ -122,7 +127,7 @@ class History:
         """The most that have passed in a second while a quarter or more were refused."""
         ends = [*(each.start for each in self.periods[1:]), now]
         rates = (
-            (each.passed(kind) - 1) / max(end - each.start, 0.001)
+            (each.passed(kind) + each.probes - 1) / max(end - each.start, 0.001)
             for each, end in zip(self.periods, ends, strict=True)
             if 3 * each.failed(kind) >= each.passed(kind)
         )
@@ -133,10 +138,11 @@ class History:
         slow = [each for each in self.periods if 0 < each.speed < carried]
         refusals, passed = sum(x.failed(kind) for x in slow), sum(x.passed(kind) for x in slow)
         if_heavy = _mean(_log_chance(noise, refusals, passed) for noise in _HEAVY_NOISES)
-        if if_heavy - _log_chance(_USUAL_NOISE, refusals, passed) < POSSIBLE:
+        is_possible = if_heavy - _log_chance(_USUAL_NOISE, refusals, passed) >= POSSIBLE
+        if not is_possible or refusals < _FEWEST_HEAVY:
             return 0.0
-        if refusals > 4 * passed:  # the host is more likely closed, or its limit has been lowered
-            return 0.0
+        if refusals > 4 * (passed + sum(each.probes for each in slow)):
+            return 0.0  # the host is more likely closed, or its limit has been lowered
         return min((refusals + _PRIOR / 2) / (refusals + passed + _PRIOR), max(_HEAVY_NOISES))
 
     def fit(self, kind: str, *, is_heavy: bool = False) -> Fit:
@@ -193,6 +199,7 @@ class History:
         earlier, later = self.periods[at], self.periods.pop(at + 1)
         earlier.served += later.served
         earlier.closures += later.closures
+        earlier.probes += later.probes
         earlier.refusals = dict(Counter(earlier.refusals) + Counter(later.refusals))
         earlier.broken = dict(Counter(earlier.broken) + Counter(later.broken))
 

@@ -244,6 +244,13 @@ class Noise:
         kind = self._start_afresh(name)
         kind.heavy_noise, kind.lately, kind.failed_trials = share, share, _MAX_FAILED_TRIALS - 1
 
+    def inherit(self, other: "Noise") -> None:
+        """A dead backend serves all the parts of a host, whichever limits they come under."""
+        for name, kind in other.kinds.items():
+            if kind.heavy_noise:
+                self.kind(name).error = kind.error
+                self.tolerate(name, kind.heavy_noise)
+
     def was_served(self, sent_at: float) -> None:
         for name, kind in self.kinds.items():
             kind.was_served(sent_at)

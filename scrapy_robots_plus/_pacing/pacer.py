@@ -391,8 +391,8 @@ class Pacer:
         state, controls = self._feedback.past_of(key)
         if left_at := self._scopes.guests.left_at(key):
             state.pardon(left_at)
-        beside = self._scopes.beside(key.partition("/")[0])
-        state.ends_logins = any(each.state.ends_logins for each in beside)
+        for other in self._scopes.beside(key.partition("/")[0]):
+            state.learn_from(other.state)
         state.search.guess(self._sharing.rates.get(key, 0.0))
         delay = self._config.own_limits.get(key, 0.0)
         limit = Limit(key, self._store, self._clock, state, delay)

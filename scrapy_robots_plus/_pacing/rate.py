@@ -88,6 +88,8 @@ class RateSearch:
     stage: Span = field(default_factory=Span)
     passed: Span = field(default_factory=Span)
     """The cycle's previous stage."""
+    passed_speed: float = 0.0
+    """What it sent, where its pages leave out those that were refused."""
     first: Span = field(default_factory=Span)
     """What the host carried before it first refused."""
     recent: Span = field(default_factory=Span)
@@ -251,7 +253,7 @@ class RateSearch:
             self.ceiling = max(self.ceiling, too_fast if too_fast < math.inf else 0)
 
     def note_speed(self, now: float) -> None:
-        is_held_back = not self.passed.pages or self.rate < _MAX_STEP * self.passed.speed / CALM
+        is_held_back = not self.passed.pages or self.rate < _MAX_STEP * self.passed_speed / CALM
         speed = self.rate * is_held_back or self.max_in_flight / (self.whole.response_time or 1)
         if self.noise.kinds and self.noise.history.goes_at(speed, now) and self.progress:
             self._weigh()
@@ -489,6 +491,7 @@ class RateSearch:
         elif cycle.pages > _MAX_CUT * min(self.first.pages, _MAX_STAGE):  # it holds nothing back
             self._lift()
             return
+        self.passed_speed = stage.speed
         stage.pages *= max(1 - refused / max(cycle.pages, 1), 0.0)
         self.passed, self.stage, self.progress = stage, Span(), 0
 

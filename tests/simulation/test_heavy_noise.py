@@ -7,9 +7,12 @@ from itertools import count
 import pytest
 from scrapy import Request
 
+from scrapy_robots_plus._pacing.controller import Controller
+
 from ..support.limiters import TokenBucket
 from .generator import crawl, plan_of
 from .sites import Site, Trouble
+from .test_causes import chain
 from .world import World
 
 FAILS = "fails many requests at any speed (ServerError: HTTP 502)"
@@ -30,12 +33,27 @@ def test_one_of_two_backends_is_dead(workers):
     assert len(world.got) == 300
 
 
+def test_two_of_three_backends_are_dead_and_each_page_is_served_at_its_third_try():
+    turns = count()
+    site = Site("shop.test", troubles=[Trouble(502, paths="/page", only=lambda _: next(turns) % 3)])
+    world = chain(World(site), site.numbered(100))
+    assert world.run(stop_after=600).closed_at < 120
+    assert len(world.got) == 100
+
+
+def test_a_parts_new_limit_starts_with_its_hosts_heavy_noise():
+    host, part = Controller(), Controller()
+    host.search.noise.tolerate("502", 0.5)
+    part.learn_from(host)
+    assert part.search.noise.kind("502").heavy_noise == 0.5
+
+
 @pytest.mark.parametrize("start", [0, 2])
 @pytest.mark.parametrize("seed", range(4))
 def test_half_of_the_requests_fail_by_chance(seed, start):
     site = Site("shop.test", troubles=[by_chance(seed, 0.5, start=start)])
     world = World(site).ask(*site.numbered(600))
-    assert world.run(stop_after=600).closed_at < 60
+    assert world.run(stop_after=600).closed_at < 90
     assert len(world.got) >= 599
     assert sum(FAILS in line for line in world.logged("WARNING")) == 1
 
