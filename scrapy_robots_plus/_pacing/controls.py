@@ -1,8 +1,7 @@
 """Controls: asking again for a page that was served, to see whether its host is open."""
 
 import re
-from collections import Counter, OrderedDict
-from enum import IntEnum
+from collections import OrderedDict
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -24,21 +23,15 @@ _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _LARGE = 1_000_000
 _MAX_PARTS, _EACH_PART = 32, 3
 _REMEMBERED_URLS = 2000
-
-
-class Cookies(IntEnum):
-    """What a page has done to the spider's session, and may do again."""
-
-    UNCHANGED = 0
-    CHANGED = 1
-    STARTED = 2
-    """It was asked for with none, as a login form is."""
+NEW_SESSION = 1000
+"""As `Control.cookies`: it was asked for with none and has set some, as a login form does."""
 
 
 class Control(NamedTuple):
     """The least is the plainest."""
 
-    cookies: Cookies
+    cookies: int
+    """How many it has changed, and may change again."""
     may_be_cached: bool
     """A cache goes on serving it while the server is down. A home page often has one."""
     has_query: bool
@@ -110,11 +103,11 @@ class KnownControls:
         nearest = around[: around.index(scope) + 1] if scope in around else [scope]
         return self.of(part) or next(filter(None, map(self.within, nearest)), None)
 
-    @property
-    def all_change_cookies(self) -> bool:
-        """Then the site renews its session with each page, and the spider needs the newest."""
-        known = Counter(each.cookies for each in set(chain(*self._by_part.values())))
-        return not known[Cookies.UNCHANGED] and known[Cookies.CHANGED] > 1
+    def may_change_session(self, control: Control) -> bool:
+        """Cookies that every page changes are only renewed, and the spider needs the newest."""
+        others = [x.cookies for x in chain(*self._by_part.values()) if x.url != control.url]
+        is_usual = control.cookies == min(others, default=0) < NEW_SESSION
+        return bool(control.cookies) and not is_usual
 
     def refused(self, url: str) -> None:
         for known in self._by_part.values():
@@ -187,10 +180,9 @@ def control_from(request: Request, url: str, response: Response) -> Control | No
     return Control(cookies, may_be_cached, "?" in url, is_large, len(url), url, via)
 
 
-def _cookies(request: Request, response: Response) -> Cookies:
+def _cookies(request: Request, response: Response) -> int:
     if not (lines := response.headers.getlist(b"Set-Cookie")):
-        return Cookies.UNCHANGED
+        return 0
     if not (sent := request.headers.get(b"Cookie")):
-        return Cookies.STARTED
-    pairs = {line.partition(b";")[0].strip() for line in lines}
-    return Cookies.UNCHANGED if pairs <= set(sent.split(b"; ")) else Cookies.CHANGED
+        return NEW_SESSION
+    return len({line.partition(b";")[0].strip() for line in lines} - set(sent.split(b"; ")))

@@ -21,7 +21,7 @@ from .._time.clock import Clock
 from .answer import Answer, status_of
 from .caches import ABOUT_ONE_URL, SiteCache
 from .controller import Controller
-from .controls import Control, Cookies, KnownControls
+from .controls import Control, KnownControls
 from .findings import Phase
 from .places import Place, pattern_of
 from .proofs import Proofs
@@ -310,7 +310,7 @@ class Limit:
             event(self.state)
         if self.state.workers.control:
             part, url, cookies = self.state.workers.control
-            control = Control(Cookies[cookies], False, False, False, len(url), url)
+            control = Control(int(cookies), False, False, False, len(url), url)
             self.controls.offer(part, control)
         for request, turn in turns.items():
             if due := self._asking.pop(request, None):
@@ -352,7 +352,7 @@ class Limit:
                 turns[request], in_flight = _Turn(now + wait, state.pauses), in_flight + 1
         state.workers.attend(self._worker, in_flight, now)
         if state.workers.are_many and control and control.may_be_shared:
-            shared = control.url, control.cookies.name
+            shared = control.url, str(control.cookies)
             if control == self.controls.of(part):
                 state.workers.control = [part, *shared]
             elif "/" not in self.key:

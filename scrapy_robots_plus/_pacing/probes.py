@@ -11,7 +11,7 @@ from .._requests.kinds import CONTROL
 from .._requests.origin import origin_of
 from .._scrapy.engine import EngineAdapter
 from .._time.waits import Waits
-from .controls import Control, Cookies
+from .controls import NEW_SESSION, Control
 from .findings import Findings
 from .limit import Limit
 
@@ -54,10 +54,9 @@ class Controls:
                 if not name.lower().startswith(_ABOUT_ONE_PAGE):
                     request.headers[name] = values
         request.meta.update(_META, **meta)
-        if control.cookies is Cookies.STARTED:
+        if control.cookies == NEW_SESSION:
             request.headers.pop(b"Cookie", None)
-        is_usual = control.cookies is Cookies.CHANGED and limit.controls.all_change_cookies
-        if control.cookies and not is_usual:  # or it could log the spider out
+        if limit.controls.may_change_session(control):  # which could log the spider out
             request.meta["dont_merge_cookies"] = True
         _, slash, part = limit.key.partition("/")
         request.meta[CONTROL] = slash + part

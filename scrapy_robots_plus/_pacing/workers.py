@@ -12,7 +12,7 @@ class Workers:
     said: dict[str, list[float]] = field(default_factory=dict)
     """Each one's requests in flight, and when it said so."""
     control: list[str] = field(default_factory=list)
-    """The part, URL and `Cookies` of one, for a worker that has not been served itself."""
+    """The part, URL and cookies of one, for a worker that has not been served itself."""
 
     @property
     def are_many(self) -> bool:

@@ -144,8 +144,8 @@ class OfflineCookies(Component):
 WITH_COOKIES = {"COOKIES_ENABLED": True, "EXTENSIONS": {OfflineCookies: 1}}
 
 
-def sets(cookie):
-    return Reply(headers={"Set-Cookie": f"{cookie}; Path=/"})
+def sets(*pairs):
+    return Reply(headers={"Set-Cookie": [f"{pair}; Path=/" for pair in pairs]})
 
 
 @pytest.mark.parametrize("first", [[], ["/"]], ids=["with no cookie yet", "with one"])
@@ -168,6 +168,17 @@ def test_a_page_that_leaves_the_cookies_alone_is_the_better_control(site, crawl)
     site.route("/broken", Reply(status=500))
     crawl([chain(*site.urls("/me", "/de", "/longer", "/broken"))], **WITH_COOKIES)
     assert set(site.pages[3:]) == {"/broken", "/longer"}
+
+
+def test_a_load_balancers_cookie_does_not_hide_a_login_form(site, crawl):
+    def page(*pairs):
+        return lambda hit: sets(f"route={len(site.hits)}", *pairs)
+
+    site.default = page()
+    site.route("/me", page("sid=guest")).route("/login", page("sid=member"))
+    site.route("/broken", Reply(status=500))
+    crawl([chain(*site.urls("/", "/me", "/login", "/longer", "/broken"))], **WITH_COOKIES)
+    assert set(site.pages[4:]) == {"/broken", "/longer"}
 
 
 def test_a_session_that_each_page_renews_is_renewed_by_a_control_too(site, crawl):
