@@ -198,7 +198,8 @@ class Controller(Findings):
         is_news = not (answer.is_control or answer.sent_at < self.since < math.inf)
         if not answer.is_control:
             # With no control, the patience follows those pages.
-            self.newly_refused *= self.has_no_controls and not (is_news or self.phase is Phase.OPEN)
+            if is_news or self.phase is Phase.OPEN or not self.has_no_controls:
+                self.newly_refused = 0
             self.served += 1
             self.add_healthy(answer.member, [kind for _, kind in answer.strikes])
         elif answer.tested_part:

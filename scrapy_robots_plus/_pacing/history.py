@@ -105,8 +105,10 @@ class History:
         return True
 
     def was_served(self, sent_at: float, *, is_probe: bool = False) -> None:
-        period = self._at(sent_at)
-        period.served, period.probes = period.served + (not is_probe), period.probes + is_probe
+        if is_probe:
+            self._at(sent_at).probes += 1
+        else:
+            self._at(sent_at).served += 1
 
     def was_refused(self, kind: str, sent_at: float, *, is_broken: bool = False) -> None:
         counts = self._at(sent_at).broken if is_broken else self._at(sent_at).refusals

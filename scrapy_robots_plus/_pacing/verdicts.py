@@ -98,10 +98,11 @@ class Verdicts:
             if state.served:
                 self._reporter.blocked(limit.key, state.error, True)
             return False
-        is_alone = bool(status) and state.refuses_one_page and not self._can_keep(request)
-        may_be_broken = not limit.control and (is_alone or _has_failed_alone(strikes, state))
-        if state.phase is Phase.DOWN and (may_be_broken or not self._config.enforce):
-            return strikes.tries < self._retries.tries(request, status)
+        if state.phase is Phase.DOWN:
+            is_only = bool(status) and state.refuses_one_page and not self._can_keep(request)
+            may_be_broken = not limit.control and (is_only or _has_failed_alone(strikes, state))
+            if may_be_broken or not self._config.enforce:
+                return strikes.tries < self._retries.tries(request, status)
         standing = strikes.standing(state, kind)
         needed = self._tries_needed(request, state, refusal, standing)
         if len(standing) < needed:
