@@ -299,7 +299,7 @@ class Crawl:
             await self._waits.sleep(interval)
             rate = (self._reporter.losses.total - before) / interval
             waits, postponed = self._who_waits(), self._scheduler.postponed()
-            ready = self._scheduler.waiting - sum(each.requests for each in (*waits, *postponed))
+            ready = self._scheduler.waiting - sum(wait.requests for wait in waits)
             self._reporter.progress(waits, postponed, self._seconds_for_rest(max(ready, 0), rate))
 
     def _seconds_for_rest(self, ready: int, rate: float) -> float | None:

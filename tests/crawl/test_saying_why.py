@@ -3,6 +3,8 @@
 import hashlib
 import json
 
+import pytest
+
 from scrapy_robots_plus import Decision, signals
 
 from ..support.crawls import Probe, chain
@@ -82,10 +84,15 @@ def test_without_enforcing_nothing_is_dropped(site, new_site, crawl, tmp_path):
     assert "allowed" not in [line["event"] for line in records(report)]
 
 
-def test_the_end_allows_for_requests_that_wait_only_for_scrapy(site, crawl):
+@pytest.mark.parametrize("postponed", [0, 50])
+def test_the_end_allows_for_requests_that_wait_only_for_scrapy(
+    site, new_site, crawl, tmp_path, postponed
+):
     site.robots("", after=0.3).default = Reply(after=0.2)
+    targets = [*new_site().robots("", status=500).numbered(postponed), *site.numbered(40)]
     one_at_a_time = {"CONCURRENT_REQUESTS": 1, "LOGSTATS_INTERVAL": 1}
-    result = crawl(site.numbered(40), CLOSESPIDER_PAGECOUNT=15, **one_at_a_time)
+    keeps = {"JOBDIR": tmp_path / "job", "ROBOTS_PLUS_PATIENCE": 0} if postponed else {}
+    result = crawl(targets, CLOSESPIDER_PAGECOUNT=15, **one_at_a_time, **keeps)
     lines = [text for text in result.logged("INFO") if "are waiting" in text]
     assert "the crawl ends in about 0:00:" in lines[-1]
     assert "0:00:00" not in lines[-1]
