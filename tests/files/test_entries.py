@@ -120,3 +120,21 @@ def test_a_file_that_is_loading_is_not_evicted():
     entry.waiters = {}
     load_others(entries, 3)
     assert entries.get("a") is entry
+
+
+@pytest.mark.parametrize("is_evicted", [False, True], ids=["refreshed", "evicted"])
+def test_an_old_body_on_disk_never_takes_the_place_of_a_newer_file(monkeypatch, is_evicted):
+    monkeypatch.setattr("scrapy_robots_plus._files.entries.MAX_PARSED", 1)
+    monkeypatch.setattr("scrapy_robots_plus._files.entries.MAX_PARSED_BYTES", 2 * MAX_SMALL_SIZE)
+    large = replace(FILE, body=bytes(MAX_SMALL_SIZE + 1))
+    with closing(Entries(3, lambda _: False, reread, is_quick_to_read=True)) as entries:
+        load(entries, "a", large)
+        load(entries, "b", large)
+        if is_evicted:
+            load_others(entries, 3)
+            load(entries, "a")
+        else:
+            entries.get("a").file = FILE
+            entries.loaded("a")
+        load(entries, "c")
+        assert entries.get("a").value == [FILE.body]

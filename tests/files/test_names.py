@@ -34,6 +34,8 @@ def test_a_long_run_of_failed_names_is_the_resolvers():
     names = Names(SimulatedClock())
     names.answered()
     assert sum(is_dead(names, str(number)) for number in range(80)) == 50
+    names.answered()  # a host whose address may only be in a cache
+    assert not is_dead(names, "79")
     names.answered(is_new_host=True)
     assert is_dead(names, "79")
 
@@ -43,3 +45,10 @@ def test_a_name_that_has_been_found_since_is_not_dead():
     names.answered()
     assert is_dead(names, "a")
     assert not is_dead(names, "a", ConnectionRefusedError())
+
+
+def test_a_name_that_the_resolver_says_is_unknown_is_dead():
+    names, error = Names(SimulatedClock()), DNSLookupError()
+    error.__cause__ = socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+    names.answered()
+    assert is_dead(names, "a", error)

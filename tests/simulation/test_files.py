@@ -2,6 +2,7 @@
 
 import pytest
 from scrapy import Request
+from twisted.internet.defer import Deferred
 from twisted.internet.error import DNSLookupError
 
 from scrapy_robots_plus._files import slots
@@ -175,3 +176,47 @@ def test_the_files_of_one_host_do_not_wait_for_one_that_hangs():
     world = World(site, CONCURRENT_REQUESTS_PER_DOMAIN=1)
     world.ask(*(f"http://a.test:{port}/" for port in (81, 82))).run(stop_after=3)
     assert world.got == ["http://a.test:82/"]
+
+
+@pytest.mark.parametrize("headers", [{}, {"Content-Range": "bytes 0-31/32"}])
+def test_a_206_with_the_whole_file_is_the_file(headers):
+    site = Scripted("a.test", in_turn({**CLOSED, "status": 206, "headers": headers}))
+    World(site).ask(site.url("/private"), site.url("/")).run()
+    assert [hit.path for hit in site.hits] == [FILE, "/"]
+
+
+def test_an_outage_long_after_another_gets_its_own_patience():
+    site = Site("a.test", troubles=[Trouble(503, 0, 2010)])
+    world = World(site, ROBOTS_PLUS_PATIENCE=30).ask(site.url("/early"))
+    ask_later(world, (2000, site.url("/late"))).run()
+    assert world.got == [site.url("/late")]
+
+
+def test_a_slow_file_gets_as_long_through_a_proxy():
+    site = Site("a.test", latency=100)
+    world = World(site).ask(Request(site.url("/"), meta={"proxy": "http://proxy.test"}))
+    world.run()
+    assert world.got == [site.url("/")]
+
+
+def test_a_gateway_that_is_out_of_credit_for_long_allows_nothing():
+    gateway = Scripted("gw.test", lambda r: {"status": 402} if world.clock.now() < 10 else CLOSED)
+    world = World(gateway).ask("http://a.test/private")
+    world.run(engine=ThroughGateway)
+    assert world.failed == {"disallow": 1}
+
+
+def test_a_404_whose_body_is_cut_off_still_says_that_there_is_no_file():
+    site = Scripted("a.test", in_turn({"status": 404, "flags": ["dataloss"]}))
+    World(site).ask(site.url("/")).run()
+    assert [hit.path for hit in site.hits] == [FILE, "/"]
+
+
+def test_a_download_that_has_timed_out_is_cancelled():
+    class Drips(Site):
+        async def answer(self, request, clock):
+            await Deferred(lambda _: cancelled.append(clock.now()))
+
+    site, cancelled = Drips("a.test"), []
+    World(site).ask(site.url("/")).run(stop_after=31)
+    assert cancelled[:1] == pytest.approx([30], abs=0.1)
