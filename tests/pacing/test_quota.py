@@ -68,3 +68,33 @@ def test_a_late_answer_from_the_last_window_opens_nothing():
     quota.update(Allowance(0, 30), 100, 101, 0)
     quota.update(Allowance(5, 1), 99, 102, 0)
     assert (quota.is_used_up, quota.free_at) == (True, 131)
+
+
+@pytest.mark.parametrize(("seconds", "free_at"), [(20, 121), (40, 130)])
+def test_the_earliest_reset_of_a_window_counts(seconds, free_at):
+    quota = Quota()
+    quota.update(Allowance(1, 30), 100, 100, 0)
+    quota.update(Allowance(0, seconds), 101, 101, 0)
+    assert quota.free_at == free_at
+
+
+def test_a_count_that_another_client_has_lowered_is_believed():
+    quota = Quota()
+    quota.update(Allowance(50, 30), 100, 100, 0)
+    quota.update(Allowance(0, 29), 101, 101, 0)
+    assert quota.is_used_up
+
+
+def test_a_refund_never_gives_more_than_the_server_has_stated():
+    quota = Quota()
+    quota.update(Allowance(0, 30), 100, 100, 0)
+    quota.refund()
+    assert quota.is_used_up
+
+
+def test_a_refund_gives_back_one_request_only():
+    quota = Quota()
+    quota.update(Allowance(5, 30), 100, 100, 5)
+    quota.refund()
+    quota.spend()
+    assert quota.is_used_up

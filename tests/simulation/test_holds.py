@@ -152,3 +152,72 @@ def test_after_a_reset_one_request_reads_the_new_count():
     world = World(site).ask(*site.numbered(3))
     ask_later(world, *((10, url) for url in site.numbered(9, "/page/later"))).run()
     assert (len(world.got), site.refusals) == (12, 0)
+
+
+@pytest.mark.parametrize("path", ["/robots.txt", "/page"])
+def test_with_no_pacing_a_long_retry_after_costs_no_other_origin_a_page(path):
+    site = Site("a.test", troubles=[Trouble(429, paths=path, retry_after=86400, times=1)])
+    world = World(site, ROBOTS_PLUS_PACING=False).ask(site.url("/page"))
+    ask_later(world, (5, "https://a.test/other")).run()
+    assert "https://a.test/other" in world.got
+
+
+def test_a_hold_of_an_earlier_run_does_not_count_once_the_host_is_not_obeyed(tmp_path):
+    site = Site("a.test", troubles=[Trouble(429, paths="/page", retry_after=86400, times=1)])
+    world = World(site, jobdir=tmp_path).ask(site.url("/page"))
+    world.run()
+    world.run(ROBOTS_PLUS_HOSTS={"a.test": {"obey": False}})
+    assert world.got == [site.url("/page")]
+
+
+def test_a_visit_time_beyond_the_limit_on_delays_is_not_waited_for(tmp_path):
+    site = Site("a.test", rules="Visit-time: 0100-0200")
+    world = World(site, jobdir=tmp_path, ROBOTS_PLUS_MAX_DELAY=60).ask(*site.numbered(2))
+    assert world.run(ROBOTS_PLUS_VISIT_TIME=True).closed_at < 60
+    assert (site.page_hits, len(world.stored)) == ([], 2)
+
+
+def test_a_block_is_not_waited_for_longer_than_the_patience():
+    site = Site("a.test", troubles=[Trouble(403, 1)])
+    world = World(site, ROBOTS_PLUS_PATIENCE=10).ask(*site.numbered(300))
+    assert world.run().closed_at < 60
+
+
+def test_a_retry_after_on_robots_txt_holds_the_other_origins_of_its_host():
+    site = Site("a.test", troubles=[Trouble(503, retry_after=100, times=1)])
+    world = World(site).ask(site.url("/page"))
+    ask_later(world, (5, "https://a.test/other")).run()
+    assert len(world.got) == 2
+    promises.holds_hold(world)
+
+
+def test_a_hold_that_a_file_waits_out_uses_up_no_patience():
+    hold = Trouble(429, paths="/page", retry_after=300, times=1)
+    site = Site("a.test", troubles=[hold, Trouble(503, 300, times=1, paths="/robots.txt")])
+    world = World(site, ROBOTS_PLUS_PATIENCE=10).ask(site.url("/page"))
+    ask_later(world, (5, "https://a.test/other")).run()
+    assert len(world.got) == 2
+    assert [text for text in world.logged("WARNING") if "asks for a wait" in text] == []
+
+
+def test_the_retry_after_of_a_refusal_that_only_the_user_knows_is_kept():
+    site = Site("a.test", troubles=[Trouble(200, paths="/page/0", retry_after=100, times=1)])
+    world = World(site, ROBOTS_PLUS_IS_REFUSAL=lambda response: "Retry-After" in response.headers)
+    ask_later(world.ask(site.url("/page/0")), (5, site.url("/page/1"))).run()
+    assert len(world.got) == 2
+    promises.holds_hold(world)
+
+
+def test_a_hold_just_beyond_the_limit_is_not_waited_for_beside_a_delay():
+    site = Site("a.test", 50, troubles=[Trouble(429, paths="/page", retry_after=120, times=1)])
+    world = World(site, ROBOTS_PLUS_MAX_HOLD=100).ask(*site.numbered(2))
+    world.run()
+    assert world.failed == {"delay": 2}
+
+
+def test_without_enforcing_a_delay_beyond_the_limit_holds_and_drops_nothing():
+    site = Site("a.test", delay=3600)
+    world = World(site, ROBOTS_PLUS_ENFORCE=False).ask(*site.numbered(3))
+    world.run()
+    assert len(world.got) == 3
+    promises.delays_hold(world)
