@@ -250,3 +250,29 @@ def test_a_finished_crawl_does_not_stay_open_for_a_refresh(site, crawl):
     result = crawl([chain(*site.urls("/a", "/b"))], ROBOTS_PLUS_TTL=0.2)
     assert (result.got, result.stats["finish_reason"]) == (["/a", "/b"], "finished")
     assert result.closed_at - site.hits[-1].at < 20  # the refresh would time out at 30
+
+
+def start_request(url, **meta):
+    return {"url": url, "dont_filter": True, "meta": meta}
+
+
+@pytest.fixture
+def new_round(site, crawl, tmp_path):
+    """The settings of a job that has kept the start request for `/kept`, and starts afresh."""
+    site.route("/robots.txt", Reply(status=503))
+    crawl([start_request(site.url("/kept"))], JOBDIR=str(tmp_path), ROBOTS_PLUS_PATIENCE=0.01)
+    for record in tmp_path.glob("requests.seen*"):
+        record.unlink()
+    site.robots("")
+    return {"JOBDIR": str(tmp_path)}
+
+
+def test_a_kept_start_request_stands_for_one_of_a_new_round(site, crawl, new_round):
+    crawl([*map(start_request, site.urls("/kept", "/kept", "/new"))], **new_round)
+    assert sorted(site.pages) == ["/kept", "/kept", "/new"]
+
+
+def test_a_kept_start_request_stands_for_neither_its_retry_nor_a_link(site, crawl, new_round):
+    site.route("/kept", Reply(status=500), Reply())
+    start = start_request(site.url("/new"), then=[start_request(site.url("/kept"))])
+    assert sorted(crawl([start], **new_round).got) == ["/kept", "/kept", "/new"]

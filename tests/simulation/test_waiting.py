@@ -6,6 +6,7 @@ from scrapy import Request
 from . import promises
 from .sites import REFUSED, Site, Trouble
 from .storage import FleetBackend
+from .test_files import ask_later
 from .world import DAY, World
 
 
@@ -114,3 +115,38 @@ def test_a_run_that_can_never_read_its_queues_does_not_pass_for_finished(tmp_pat
     world.run(stop_after=5)
     world.disk_is_full = lambda: True
     assert world.run().reason == "robots_plus_postponed"
+
+
+def test_what_waits_in_memory_is_not_lost_with_a_queue_that_is_postponed():
+    site = Site("held.test", delay=1, troubles=[Trouble(429, paths="/odd/3", retry_after=DAY)])
+    world = World(site, fleet=True, ROBOTS_PLUS_BACKOFF=False)
+    world.ask(*map(unstorable, site.numbered(50, "/odd")))
+    world.follow = lambda request, outcome: [site.url("/next")] * (len(world.results) == 10)
+    world.run(CONCURRENT_REQUESTS=2)
+    assert (len(world.results), world.stored) == (50, [site.url("/next")])
+
+
+def test_a_host_that_serves_after_30_days_has_its_requests_kept_again(tmp_path):
+    back = 31 * DAY + 1000
+    site = Site("a.test", troubles=[Trouble(REFUSED, 0, back), Trouble(REFUSED, back + 1500)])
+    world = World(site, jobdir=tmp_path).ask(site.url("/old"))
+    world.run()
+    world.wait(31 * DAY - world.clock.now())
+    ask_later(world, (2000, site.url("/served")), (2600, site.url("/new")))
+    world.stays_until += world.clock.now()
+    world.run()
+    assert (world.got, world.stored) == ([site.url("/served")], [site.url("/new")])
+
+
+def test_a_paused_worker_leaves_the_host_to_the_others():
+    site = Site("paced.test", delay=1)
+    world = World(site, fleet=True).ask(*site.numbered(30))
+
+    def pause_the_busiest():
+        busiest = max(world.runs, key=lambda run: run._slots[site.host].last_seen)
+        busiest.is_paused, busiest._is_running = True, False
+
+    world.clock.call_later(5, pause_the_busiest)
+    world.run(workers=2, stop_after=120)
+    assert len(world.got) == 30
+    promises.delays_hold(world)

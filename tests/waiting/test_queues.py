@@ -1,5 +1,6 @@
 """A request comes out of a queue as it went in, wherever the queue is."""
 
+import json
 import pickle
 from contextlib import closing
 
@@ -75,3 +76,9 @@ def test_a_request_that_cannot_be_restored_is_an_error_and_costs_no_other(tmp_pa
         queues.push(QUEUE, (0, 0, 1), Request("http://a.example/next"))
         assert queues.pop(QUEUE)[1].url == "http://a.example/next"
     assert [record.levelname for record in caplog.records] == ["ERROR"]
+
+
+def test_redis_takes_what_a_serializer_gives_as_text(redis_server):
+    backend = RedisBackend(RedisQueue(redis_server.client, "key", json, False, True))
+    backend.push(QUEUE, (0, 1, 2), "café")
+    assert backend.pop(QUEUE) == ((0, 1, 2), "café".encode())
