@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from asyncio import CancelledError
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -39,8 +40,8 @@ NAMES = (
 """Without one of these, a request could be forbidden, early or lost."""
 _CLOSED = "The spider closed while a file was fetched"
 _CLOSING_STATES = ("SPIDER_CLOSING", "STOPPING", "STOPPED")
-_SLOT_NAMES = ("close", "delay", "lastseen", "transferring")
-_WITHOUT_SLOTS = "DOWNLOAD_DELAY does not allow for the time that a request waits in its slot"
+_SLOT_NAMES = ("close", "concurrency", "delay", "lastseen", "transferring")
+_WITHOUT_SLOTS = "DOWNLOAD_DELAY may make paced hosts wait longer than they need to"
 
 
 class Scheduler(Protocol):
@@ -56,6 +57,9 @@ class Scheduler(Protocol):
 
     @property
     def waiting(self) -> int: ...
+
+    def has_turn(self) -> bool:
+        """Whether a paced host's turn has come, which `next_request` serves first."""
 
     def is_full(self) -> bool:
         """Makes `needs_backout()` true for the spider, while the engine goes on taking requests."""
@@ -100,6 +104,13 @@ class _ActiveRequests(set[Request]):
     """
 
     remove = set.discard
+    limit: int
+    spare: Callable[[], int]
+    """How many more to leave out of the count, once that has reached the limit."""
+
+    def __len__(self) -> int:
+        count = super().__len__()
+        return count - self.spare() if 0 < self.limit <= count else count
 
 
 class _InProgress(set[Request]):
@@ -169,7 +180,9 @@ class EngineAdapter:
             return response
 
         self._slot.scheduler = _SchedulerProxy(scheduler, self.scheduler.scheduler)
-        downloader.active = _ActiveRequests(downloader.active)
+        active = downloader.active = _ActiveRequests(downloader.active)
+        active.limit = self._crawler.settings.getint("CONCURRENT_REQUESTS")
+        active.spare = lambda: self._queued_in_slots() if scheduler.has_turn() else 0
         downloader.fetch = fetch_and_tell
         downloader.handlers.download_request_async = download
         self._crawler.signals.connect(self._downloaded, signals.response_downloaded)
@@ -278,6 +291,13 @@ class EngineAdapter:
         self._unannounced -= 1
         if self._unannounced < 0:
             self._on_bypass(UnsupportedScrapy("a response was downloaded without the last check"))
+
+    def _queued_in_slots(self) -> int:
+        """They use no connection. Behind one host's `DOWNLOAD_DELAY` they can fill the downloader,
+        and every paced host would then get a turn only as often as that host does.
+        """
+        counts = Counter(filter(None, map(self._slot_of, self._downloader.active)))
+        return sum(max(count - slot.concurrency, 0) for slot, count in counts.items())
 
     def _slot_of(self, request: Request) -> Any:
         slot = self._has_slots and self._downloader.slots.get(request.meta.get("download_slot"))

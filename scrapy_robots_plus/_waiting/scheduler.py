@@ -157,6 +157,9 @@ class WaitingScheduler:
     def is_full(self) -> bool:
         return self.waiting >= MAX_WAITING or not self._may_read_ahead()
 
+    def has_turn(self) -> bool:
+        return bool(self._turns) and not self._queues.read_error
+
     def left_downloader(self, request: Request) -> None:
         if not (in_flight := self._in_flight.get(request)):
             return

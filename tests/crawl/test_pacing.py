@@ -130,6 +130,13 @@ def test_the_delay_holds_for_download_async(site, new_site, crawl, reactor):
     assert_paced(site, 6)
 
 
+def test_a_host_that_fills_the_downloader_behind_its_download_delay_costs_no_turns(new_site, crawl):
+    paced, slow = new_site().delay(0.05), new_site()
+    settings = {"DOWNLOAD_SLOTS": {slow.host: {"delay": 0.5}}, "CONCURRENT_REQUESTS_PER_DOMAIN": 1}
+    crawl([*paced.numbered(20), *slow.numbered(8)], CONCURRENT_REQUESTS=2, **settings)
+    assert paced.hits[-1].at < slow.hits[-3].at
+
+
 def test_a_longer_download_delay_still_holds(site, crawl):
     slots = {site.host: {"delay": 0.5, "jitter": 0, "randomize_delay": False}}
     crawl(site.delay(0.01).numbered(4), DOWNLOAD_SLOTS=slots)

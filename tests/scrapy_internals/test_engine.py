@@ -35,6 +35,9 @@ class NotingScheduler:
     def has_pending_requests(self):
         return self.spider.waiting or self.real.has_pending_requests()
 
+    def has_turn(self):
+        return False
+
     def is_full(self):
         return self.spider.full
 
