@@ -138,7 +138,7 @@ class Runtime:
         try:
             crawl = self.join()
             if self._job and self._is_new_round:
-                self._round = NewRound(self._crawler, self._job)
+                self._round = NewRound(self._crawler, self._job, crawl.is_scheduled)
         except (UnsupportedScrapy, StoreError) as error:
             logger.critical("The crawl cannot start: %s", error)
             self.failure = error
@@ -187,6 +187,7 @@ class Crawl:
             reporter=reporter,
             clock=waits.clock,
         )
+        self.is_scheduled = scheduler.is_scheduled
         retries = Retries(settings, spider)
         pacing = PacingServices(config, waits, store, scheduler, engine)
         self._pacer = Pacer(pacing, retries, reporter, job, fetcher.routes.request)

@@ -7,7 +7,7 @@ for the new round's request for the same page, so that the page is fetched once.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -29,8 +29,8 @@ def is_new_round(jobdir: str) -> bool:
 
 
 class NewRound:
-    def __init__(self, crawler: Crawler, job: Job) -> None:
-        self._crawler = crawler
+    def __init__(self, crawler: Crawler, job: Job, is_scheduled: Callable[[Request], bool]) -> None:
+        self._crawler, self._is_scheduled = crawler, is_scheduled
         self._kept_starts: Counter[object] = Counter()
         dupefilter = getattr(scheduler_of(crawler).scheduler, "df", None)
         for request in self._kept(job):
@@ -47,9 +47,9 @@ class NewRound:
                 yield request_from_dict(job.serializer.loads(data), spider=self._crawler.spider)
 
     def _drop_if_kept(self, request: Request) -> None:
-        """A retry has been in a download slot, and a new request has not."""
-        is_new_start = _is_start(request) and "download_slot" not in request.meta
-        if is_new_start and self._kept_starts[key := self._key(request)]:
+        """A retry has been in a download slot, and one that is being parked is still ours."""
+        is_new = "download_slot" not in request.meta and not self._is_scheduled(request)
+        if is_new and _is_start(request) and self._kept_starts[key := self._key(request)]:
             self._kept_starts[key] -= 1
             raise IgnoreRequest("an earlier run has kept the same request")
 

@@ -272,6 +272,18 @@ def test_a_kept_start_request_stands_for_one_of_a_new_round(site, crawl, new_rou
     assert sorted(site.pages) == ["/kept", "/kept", "/new"]
 
 
+class SlowStart(Probe):
+    async def start(self):
+        await asyncio.sleep(0.5)
+        async for request in super().start():
+            yield request
+
+
+def test_a_kept_start_request_stands_for_one_that_comes_late(site, crawl, new_round):
+    crawl([start_request(site.url("/kept"))], spider=SlowStart, **new_round)
+    assert site.pages == ["/kept"]
+
+
 def test_a_kept_start_request_stands_for_neither_its_retry_nor_a_link(site, crawl, new_round):
     site.route("/kept", Reply(status=500), Reply())
     start = start_request(site.url("/new"), then=[start_request(site.url("/kept"))])
