@@ -9,10 +9,11 @@ from multiprocessing import Pool
 from statistics import median
 
 from tests.simulation.engine import Engine, PlainEngine
-from tests.simulation.generator import crawl, plan_of
+from tests.simulation.generator import crawl, last_answer, plan_of
+from tests.simulation.platforms import crawl_platform, platform_of
 from tests.simulation.shops import crawl_shop, shop_of
 
-FIRST_SEED, UNLIMITED, LIMITED, SHOPS, POSTS = 180_000, 300, 100, 300, 150
+FIRST_SEED, UNLIMITED, LIMITED, SHOPS, POSTS = 190_000, 300, 100, 300, 150
 
 
 def pages(outcomes):
@@ -96,7 +97,36 @@ def show_shops():
     )
 
 
+def platform_outcome(seed):
+    platform = platform_of(seed)
+    ours, plain = (crawl_platform(platform, engine=engine) for engine in (Engine, PlainEngine))
+    pages = platform.hosts * platform.pages
+    refusals = sum(site.refusals for site in ours.sites.values()) / pages
+    lost = (pages - len(set(world.got)) for world in (ours, plain))
+    return last_answer(ours) / platform.bound, refusals, pages, *lost
+
+
+def show_platforms():
+    with Pool() as pool:
+        rows = pool.map(platform_outcome, range(FIRST_SEED, FIRST_SEED + LIMITED))
+    times, refusals, pages, ours, plain = zip(*rows, strict=True)
+    print(
+        f"subdomains behind one limiter, {LIMITED} sites: median {median(times):.2f}x, worst"
+        f" {max(times):.2f}x, {sum(time > 2 for time in times)} over 2x; median refusals"
+        f" {median(refusals):.1%}; {sum(ours)} of {sum(pages)} pages lost, where plain Scrapy"
+        f" loses {sum(plain)}"
+    )
+
+
+def posts_behind_a_limiter():
+    plain = {"broken": "", "chance": 0, "outage": None, "method": "POST", "pages": 100}
+    plans = plans_of(LIMITED, is_limited=True)
+    return [plan._replace(**plain) for plan in plans if plan.status in (429, 503)]
+
+
 if __name__ == "__main__":
+    show_platforms()
+    show("a limiter, and only POSTs", outcomes_of(posts_behind_a_limiter()))
     show_shops()
     show("a limiter and broken pages with one status", outcomes_of(small_sites_with_one_status()))
     show("no limiter", outcomes_of(plans_of(UNLIMITED, is_limited=False)))

@@ -11,6 +11,7 @@ from .._answers.files import Held
 from .._browser.visit import Browsers, is_for_browser
 from .._checks.verbatim import keeping_spelling
 from .._files.fetcher import Fetcher
+from .._files.proxies import ProxyError
 from .._pacing.pacer import Pacer
 from .._reporting.departures import Departures
 from .._requests.gateways import resolve_location, target_url
@@ -69,6 +70,8 @@ class Sender:
         async with slot, self._pacer.route_turn(request, origin):
             if (seconds := self._pacer.held_for(origin.host)) > 0:
                 raise Held(f"asks for a wait of {seconds:.0f} s", retry_after=seconds)
+            if (seconds := self._pacer.route_held_for(request)) > 0:
+                raise ProxyError(f"its proxy or gateway asks for a wait of {seconds:.0f} s")
             send = partial(self._send_unpaced, client, client.send, url)
             response = await self._fetcher.download(send, request)
         hop.at_stake = self._pacer.file_answered(request, origin, response)

@@ -79,9 +79,11 @@ class Controller(Findings):
 
     def wait(self, now: float, in_flight: int) -> float:
         """Seconds until the next turn. Infinite until an answer comes."""
-        if self.phase is Phase.DOWN and self.free_at > -math.inf:
-            return self.free_at - now  # for the pages that are let through
-        return max(self._wait_for_host(now, in_flight), self.free_at - now)
+        if self.free_at == -math.inf:
+            return self._wait_for_host(now, in_flight)
+        for_delay = math.inf if in_flight else self.free_at - now
+        is_let_through = self.phase is Phase.DOWN
+        return for_delay if is_let_through else max(self._wait_for_host(now, 0), for_delay)
 
     def _wait_for_host(self, now: float, in_flight: int) -> float:
         is_open = self.phase is Phase.OPEN
@@ -107,12 +109,15 @@ class Controller(Findings):
         if is_retest and is_in_doubt and self.phase is Phase.OPEN:
             self.next_at, search.skipped = self.next_at + search.gap, search.skipped + search.gap
 
-    def take_turn(self, start: float, least_gap: float) -> None:
+    def take_turn(self, start: float, delay: float) -> None:
         self.next_at = max(self.next_at, start + self.search.gap)
-        if least_gap:
-            self.free_at = start + least_gap
+        if delay:  # in case its worker dies before the answer
+            self.keep_delay(start + delay)
         if self.phase is not Phase.OPEN:
             self.probed_at = start
+
+    def keep_delay(self, until: float) -> None:
+        self.free_at = max(self.free_at, until)
 
     def skip_page(self) -> None:
         if self.phase is Phase.RESTING:
@@ -177,9 +182,11 @@ class Controller(Findings):
         blame.doubtful, self.newly_refused = blame.doubtful + is_new, self.newly_refused + is_new
         if is_new and not answer.strikes:
             self.sections.refused(answer.sent_at)
+        # A worker that has not heard of the rate has not kept to it.
+        is_unpaced = self.search.is_limited and self.pauses > answer.pauses == 0
         if is_current and (self.phase is not Phase.OPEN or answer.is_control):
             self._probe_failed(answer)
-        elif answer.sent_at >= self.reopened_at:
+        elif answer.sent_at >= self.reopened_at and not is_unpaced:
             self._refused(answer)
 
     def _has_passed(self, earlier: str, page: Answer) -> bool:
@@ -211,8 +218,10 @@ class Controller(Findings):
         if is_probe:
             was_open = was_open_at > -math.inf  # or the refusals may all have been the pages' own
             if self.needs_stand_in and was_open and was_closed and self._is_shown_closed():
-                rest = max(search.rest, _PAUSE_GROWTH * min(answer.sent_at - self.since, _MAX_REST))
-                self._rest_for_retry(answer, rest)
+                # A strict limit needs as long again for the next page.
+                part = 1 if self.may_refuse_healthy(self.kind) else _PAUSE_GROWTH
+                rest = part * min(answer.sent_at - self.since, _MAX_REST)
+                self._rest_for_retry(answer, max(search.rest, rest))
                 return
             stands_in = self._stands_in(answer, is_probe=True) and not answer.strikes and was_open
             stands_in &= self.phase is Phase.CHECKING or was_closed
@@ -228,7 +237,7 @@ class Controller(Findings):
             if self.phase is Phase.OPEN:
                 self._go_on(answer)
         has_left = is_news and self.coverage.served(
-            answer.member, answer.at, self.pauses, search, was_closed=was_closed
+            answer, self.pauses, search, self.parts_to_free, was_closed=was_closed
         )
         if has_left or (was_limited and not search.is_limited and self.coverage.members):
             self._start_afresh(answer.at)

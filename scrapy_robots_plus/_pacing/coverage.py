@@ -1,6 +1,7 @@
 """Which members a limit has: the parts of a host, or the hosts of a group. It is pure."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +10,8 @@ from .places import widenings
 from .rate import RateSearch
 from .suspects import MAX_SUSPECTS, MIN_WEIGHT, Suspects
 
-_NEEDED = 7
+_NEEDED, _FEWER_TO_TRY = 7, 4
+"""Tosses of a coin. If a part leaves by mistake, the next refusals bring it back."""
 
 
 @dataclass
@@ -60,21 +62,34 @@ class Coverage:
             self.apart = [*others, part]
 
     def served(
-        self, member: str, now: float, pauses: int, search: RateSearch, *, was_closed: bool
+        self,
+        page: Answer,
+        pauses: int,
+        search: RateSearch,
+        parts_to_free: Callable[[str], list[str]],
+        *,
+        was_closed: bool,
     ) -> bool:
         """True if the limit has turned out to be some suspects' own, and they have left."""
         for kind, each in self.by_kind.items():
-            each.served(member, pauses, search.gap, was_closed=was_closed and kind == self.kind)
-        return any(
-            self._are_shown(each) and self.leave(each.members, each.spared, kind, now, search)
-            for kind, each in self.by_kind.items()
-        )
+            each.served(
+                page.member, pauses, search.gap, was_closed=was_closed and kind == self.kind
+            )
+        for kind, each in self.by_kind.items():
+            free = parts_to_free(kind)
+            is_shown = self._are_shown(each, may_try=bool(free))
+            if is_shown and self.leave(each.members, each.spared + free, kind, page.at, search):
+                return True
+        return False
 
-    def _are_shown(self, suspects: Suspects) -> bool:
+    def _are_shown(self, suspects: Suspects, *, may_try: bool) -> bool:
         needed = self.needed + 2 * math.log2(1 + suspects.doubts)
         if self.are_unlike_controls:  # one refusal will do
             return suspects.score * suspects.weight >= needed * MIN_WEIGHT / _NEEDED
-        return suspects.score * suspects.weight >= needed and suspects.has_several
+        tosses = suspects.score * suspects.weight
+        if may_try:
+            tosses = max(tosses, suspects.score) + _FEWER_TO_TRY
+        return tosses >= needed and suspects.has_several
 
     def leave(
         self, members: list[str], spared: list[str], kind: str, now: float, search: RateSearch

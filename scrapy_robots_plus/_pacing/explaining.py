@@ -15,9 +15,12 @@ from .strikes import was_refused
 def announce(limit: Limit, reporter: Reporter) -> None:
     """After each change of a limit. The reporter says each thing once."""
     state = limit.state
-    if limit.earlier_rate:
-        reporter.limited_earlier(limit.key, limit.earlier_rate)
-        limit.earlier_rate = 0.0
+    if not limit.is_announced:
+        limit.is_announced = True
+        if limit.earlier_rate:
+            reporter.limited_earlier(limit.key, limit.earlier_rate)
+        if limit.delay:
+            reporter.paced(limit.key, limit.delay)
     if kind := state.search.noise.limits_kind:
         reporter.limited(limit.key, kind.error)
     for kind in state.search.noise.kinds.values():
@@ -27,11 +30,12 @@ def announce(limit: Limit, reporter: Reporter) -> None:
         reporter.ends_logins(limit.key.partition("/")[0])
     elif state.is_block and state.phase is Phase.DOWN and state.served:
         reporter.blocked(limit.key, state.error, False)
-    is_lasting = state.phase is Phase.DOWN or state.paused_at - state.patient_from > BRIEF_CLOSURE
+    usual = max(BRIEF_CLOSURE, state.search.longest_closure * state.search.is_confirmed)
+    is_lasting = state.phase is Phase.DOWN or state.paused_at - state.patient_from > usual
     if limit.reported_down and not state.is_closed:
         reporter.recovered(limit.reported_down)
         limit.reported_down = ""
-    elif state.is_down and is_lasting and not (limit.reported_down or state.search.is_confirmed):
+    elif state.is_down and is_lasting and not limit.reported_down:
         limit.reported_down = limit.refusing
         reporter.down(limit.refusing, _closure_in_words(limit), is_block=state.is_block)
 
@@ -58,7 +62,8 @@ def wait_of(lane: Lane, download_delay: float) -> HostWait:
     if closed := next((limit for limit in limits if limit.state.is_closed), None):
         cause = f"a pause after {closed.state.error}"
         seconds = max(closed.state.next_at - closed.now(), wait)
-        return HostWait(lane.name, lane.waiting, cause, seconds, is_next_try=True, kind="outage")
+        name = lane.name if "/" in closed.refusing else lane.place._replace(part="").lane
+        return HostWait(name, lane.waiting, cause, seconds, is_next_try=True, kind="outage")
     each, cause = delay and delay + lane.response_time, f"its delay of {delay:g} s"
     kind, shared = "delay", ""
     for limit in limits:
@@ -70,8 +75,8 @@ def wait_of(lane: Lane, download_delay: float) -> HostWait:
             each, cause = limit.gap, f"{whose} of {1 / limit.gap:.3g} a second"
         if lane.response_time / search.max_in_flight > each:
             each, cause = lane.response_time / search.width, f"{whose} of {search.width} at once"
-        if search.is_limited and search.last_gap > 2 * each:
-            each, cause = search.last_gap, "the crawl's own delay and concurrency"
+        if search.is_limited and 1 / search.speed > 2 * each:
+            each, cause = 1 / search.speed, "the crawl's own delay and concurrency"
         if quota and quota.is_used_up:
             each = max(each, quota.gap)
         if each != by_others:

@@ -294,7 +294,9 @@ class Feedback:
             limit.controls.refused(target_url(request))
         else:
             limit.refused = Refused(request, place, str((response and response.ip_address) or ""))
-        is_known = standing and state.is_pages_own(kind, standing[0], is_route=is_routes)
+        is_known = standing and state.is_pages_own(
+            kind, standing[0], self._at_stake(attempt.host), is_route=is_routes
+        )
         answer = (
             self._answer(request, attempt, limit, strikes)
             if limit.control or not is_known
@@ -315,8 +317,9 @@ class Feedback:
         attempt.limits = []
         if limit.key == attempt.host and not state.served:
             self.refused_before_serving(place, response)
-        elif limit.key == attempt.host and limit.refused and state.refuses_healthy_pages(kind):
-            self._scopes.refused_often(place, limit.refused.address, kind)
+        elif limit.key == attempt.host and limit.refused:
+            is_telling = status in TOO_FAST or state.refuses_healthy_pages(kind)
+            self._scopes.join_slowed_group(place, limit.refused.address if is_telling else "", kind)
         if self._retries.may_retry(request, status):
             self._retries.keep_from_cache(request)
             self._retries.keep_from_redirect(request, status)

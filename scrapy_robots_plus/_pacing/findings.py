@@ -6,7 +6,8 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from enum import Enum
 
-from .answer import Answer
+from .._answers.refusals import TOO_FAST
+from .answer import Answer, is_turned_away, status_of
 from .blame import Blame
 from .coverage import Coverage
 from .history import POSSIBLE
@@ -195,6 +196,22 @@ class Findings:
         is_alone = len(set(self.members)) == 1 and (was_blamed or stands_out)
         return bool(part) and (self.phase is Phase.OPEN or is_alone)
 
+    def may_refuse_healthy(self, kind: str) -> bool:
+        """With no control to tell, a status that speaks of a limit is believed until the pages
+        are blamed. A 503 is too, once it has met a healthy page.
+        """
+        is_telling = status_of(kind) in TOO_FAST or not self.spares_healthy_pages(kind)
+        return self.needs_stand_in and is_turned_away(kind) and is_telling and not self.blame(kind)
+
+    def parts_to_free(self, kind: str) -> list[str]:
+        """Those never refused, if they may be tried at full speed on little evidence: healthy pages
+        are refused elsewhere, and a refusal will neither close nor hold the host.
+        """
+        counts = self.search.noise.kind(kind)
+        is_dear = counts.closure or counts.has_hold or self.is_group
+        may_try = self.blame(kind).has_recovered and not is_dear
+        return self.outliers_of(kind).members(are_refused=False) if may_try else []
+
     def spares_healthy_pages(self, kind: str) -> bool:
         """As far as is known, such a refusal meets only broken pages."""
         is_closing = self.search.noise.kind(kind).closure > BRIEF_CLOSURE
@@ -205,7 +222,7 @@ class Findings:
         blame = self.blame(kind)
         return blame.share(self.served) > MAX_NOISE or (self.success < 0.5 and not blame.is_sure)
 
-    def is_pages_own(self, kind: str, refused_at: float, *, is_route: bool) -> bool:
+    def is_pages_own(self, kind: str, refused_at: float, at_stake: int, *, is_route: bool) -> bool:
         """With no control, a page that has failed among good ones must not pass for the host.
 
         A route seldom refuses one page for good, so there any sign of a limit comes first. A
@@ -214,6 +231,7 @@ class Findings:
         if refused_at >= self.open_at or self.is_closed:
             return False
         if not self.spares_healthy_pages(kind):
-            return not is_route
+            are_too_many = 2 * at_stake > self.served  # to be the broken ones that are left
+            return not (is_route or (are_too_many and self.may_refuse_healthy(kind)))
         was_tested = self.phase is Phase.CHECKING and self.reopened_at > -math.inf
         return self.phase is Phase.OPEN or was_tested

@@ -171,7 +171,7 @@ class Lane:
         """The holder is about to reserve its turns, or never will."""
         claimed, self._claimed = self._claimed, []
         for limit in claimed:
-            limit.claims.discard(self)
+            del limit.claims[self]
             if limit not in self.limits:  # its host has left, so no answer will wake the others
                 limit.notify()
 
@@ -355,7 +355,7 @@ class Lane:
             is_behind_control = is_probing and not self._has_control()
             wait = math.inf if is_behind_control else limit.wait(self._head_start(limit))
             is_in_line = wait > 0 and not (self._has_control() or self._is_tested(limit))
-            waits.append(max(wait, limit.rest_for(self.advance)) if is_in_line else wait)
+            waits.append(limit.in_line(self.advance, wait) if is_in_line else wait)
         if max(waits) > _MAX_KEPT_DELAY:
             self._give_back_lease()
         return max(waits)
@@ -381,7 +381,7 @@ class Lane:
                 return
         self._claimed = limits
         for limit in limits:
-            limit.claims.add(self)
+            limit.claim(self)
         lease, delay = self._kept, self.schedule.delay()
         if lease and lease.delay == delay and lease.valid_until > self._clock.now() + 1:
             self._kept = None

@@ -37,6 +37,8 @@ _DRAIN_SECONDS = 1.0
 POLL_SECONDS = 0.25
 _FRONT = 8
 """Of the lanes that wait for a turn, so many hear of each change."""
+_PLACE_SECONDS = 0.001
+"""Between their timers, so that those fire in the order of the line."""
 
 Event = Callable[[Controller], None]
 
@@ -70,7 +72,7 @@ class Limit:
         self.reported_down = ""
         """The name under which the log has said so."""
         self.earlier_rate = 0.0
-        """From an earlier run, until the log has told of it."""
+        self.is_announced = False
         self.controls_sent = self.troubles = 0
         self.refused: Refused | None = None
         self.apart: set[str] = set()
@@ -81,8 +83,8 @@ class Limit:
         """Where the page goes that the controller's test wants, if this worker has it."""
         self.error = Exception()
         """The latest refusal that this worker has met."""
-        self.claims: set[object] = set()
-        """The lanes whose next request is on its way to reserve a turn."""
+        self.claims: dict[object, float] = {}
+        """The lanes whose next request is on its way to reserve a turn, and when that turn ends."""
         self.on_change: Callable[[Limit], None] = lambda limit: None
         self._store, self._clock = store, clock
         self._worker = uuid4().hex[:8]
@@ -167,19 +169,27 @@ class Limit:
         if state.workers.are_many and wait > max(state.wait(now, 0), POLL_SECONDS):
             self.refresh()  # the answer that it waits for may come to another worker
             return POLL_SECONDS
-        return max(wait + head_start, 0.0) + claims * self.gap - _LEAD
+        return max(wait + head_start, self._claimed_until() - now, 0.0) - _LEAD
+
+    def claim(self, lane: object) -> None:
+        """A request that is late, as after its `DOWNLOAD_DELAY`, keeps no other lane waiting."""
+        start = max(self.now(), self.state.next_at, self.state.free_at, self._claimed_until())
+        self.claims[lane] = start + self.gap
+
+    def _claimed_until(self) -> float:
+        return next(reversed(self.claims.values()), -math.inf)
 
     def listen(self, listener: Callable[[], object]) -> None:
         """It is called once, at the next change. Those that have waited longest come first."""
         self._listeners[listener] = None
 
-    def rest_for(self, listener: Callable[[], object]) -> float:
-        """The least time before a listener looks again by itself. Far back in a long line that is
+    def in_line(self, listener: Callable[[], object], wait: float) -> float:
+        """The seconds until a listener looks again by itself. Far back in a long line that is
         seldom, so that a turn costs the same however many hosts share the limit.
         """
-        if listener in islice(self._listeners, _FRONT):
-            return 0.0
-        return len(self._listeners) * max(self.gap, POLL_SECONDS)
+        if listener in (front := [*islice(self._listeners, _FRONT)]):
+            return wait + front.index(listener) * _PLACE_SECONDS
+        return max(wait, len(self._listeners) * max(self.gap, POLL_SECONDS))
 
     def notify(self) -> None:
         """Once enough of them have listened again, the rest would only do the same."""
@@ -257,7 +267,9 @@ class Limit:
         self._turns.pop(request, None)
         self._asking.pop(request, None)
         was_in_flight = request in self._in_flight
-        pauses = self._in_flight.pop(request, math.inf)
+        pauses = self._in_flight.pop(request, 0)
+        if was_in_flight and self.delay:  # from the end, as a host's delay counts
+            self.tell(partial(Controller.keep_delay, until=self.now() + self.delay))
         if answer:
             answer = answer._replace(pauses=pauses)
             self.is_sending_control &= not answer.is_control

@@ -31,7 +31,7 @@ from .holds import Holds
 from .lane import Lane, PacingServices
 from .limit import Limit
 from .patience import has_given_up
-from .places import Place, part_in_words, place_of
+from .places import Place, part_in_words, place_of, route_of
 from .probes import Controls, out_of_step
 from .schedule import Schedule
 from .scopes import Scopes
@@ -265,6 +265,10 @@ class Pacer:
     def held_for(self, host: str) -> float:
         """Seconds for which a host has told us to keep off, even from its robots.txt."""
         return self._holds.left(self._config.clock_of(host))
+
+    def route_held_for(self, request: Request) -> float:
+        """After `route_turn`, which does not wait for a hold beyond the crawl's limits."""
+        return self._holds.left(route_of(request, target_url(request)))
 
     def resume_job(self) -> None:
         for key in self._config.own_limits:

@@ -13,8 +13,9 @@ beyond it. A stage lasts until going slowly has cost as much as the last refusal
 A cut that chance could explain begins with a *trial*: a longer stage, well under the carried rate.
 While `History` finds no limit likely, the ceiling is ignored and each stage doubles the rate. So a
 wrong cut is soon undone. Where a limit's kind of refusal comes by chance too, the ceiling is no
-lower than the speed from which `History` finds more of them, or at which the host has closed. Where
-cuts have left more refusals than that noise would give, they are undone.
+lower than the speed from which `History` finds more of them, or at which the host has closed, and
+an alarm alone leaves half of what the host has carried. Where cuts have left more refusals than
+that noise would give, they are undone.
 """
 
 import math
@@ -69,8 +70,8 @@ class Sign(IntEnum):
 class Share(NamedTuple):
     """What one host has had of a limit."""
 
-    burst: float
-    rate: float
+    pages: float
+    seconds: float
     pause: float
 
 
@@ -145,6 +146,11 @@ class RateSearch:
         """False for a first guess, which may have come from an outage or from chance."""
         return bool(self.noise.limits_kind)
 
+    @property
+    def longest_closure(self) -> float:
+        """Seconds. A longer one is more likely an outage than the limit's."""
+        return _MAX_CUT * max(self.longest_pause, self.gap)
+
     def describe(self) -> str:
         width = self.width or self._is_trying_wider * self.least_width
         return f"{width:g} at once" if width else f"{self.rate:.3g} a second"
@@ -163,7 +169,7 @@ class RateSearch:
 
     def guess(self, rate: float = _MIN_FIRST_RATE) -> None:
         """Start from a rate that nothing has shown yet, such as that of an earlier run."""
-        self.rate = rate
+        self.rate = self.rate or rate
 
     def suspect(self, name: str, rate: float = _MIN_FIRST_RATE, support: float = LIKELY) -> None:
         """Start from what such refusals have shown to other limits, unless a worker has begun."""
@@ -174,15 +180,16 @@ class RateSearch:
     @property
     def share(self) -> Share:
         first = self.first if self.is_limited else self.cycle
-        return Share(first.served, first.served / (first.seconds + 1), self.longest_pause)
+        return Share(first.served, first.seconds, self.longest_pause)
 
     def inherit(self, shares: dict[str, Share]) -> None:
         """From the limits of hosts that turn out to share this one. Each worker tells of them."""
         for host, share in shares.items():
             self.longest_pause = max(self.longest_pause, share.pause)
-            if share.burst and host not in self.inherited and len(self.inherited) < _MAX_HEIRS:
-                self.inherited[host] = share.rate
-                self.first.pages, self.ceiling = self.first.pages + share.burst, math.inf
+            if share.pages and host not in self.inherited and len(self.inherited) < _MAX_HEIRS:
+                self.inherited[host] = share.pages / (share.seconds + 1)
+                self.first.pages, self.ceiling = self.first.pages + share.pages, math.inf
+                self.first.seconds = max(self.first.seconds, share.seconds)
                 self.trial, self.cost = 0, _MIN_COST  # they were of what that host had left
         self.longest_pause = max(self.longest_pause, 1)
         if self.rate and not self.recent.pages:  # it has not been cut yet
@@ -272,7 +279,7 @@ class RateSearch:
 
     def cut(self, sent_at: float, name: str, refused: float, sign: Sign) -> None:
         """The limit has `refused` so many of the cycle's requests, with that kind of refusal."""
-        history = self.noise.history
+        history, before = self.noise.history, self.rate
         if sign is Sign.CLOSURE:
             history.was_closed()
         carried = history.carried(name, sent_at)
@@ -303,6 +310,9 @@ class RateSearch:
             self.longest_pause = max(self.longest_pause, pause)
             kind.closure = pause if sign >= Sign.CLOSURE else kind.closure
             self._lower(kind, pause, sign)
+        if self.rate and kind.is_noisy and not sign:  # or chance could lower it step by step
+            self.rate = max(self.rate, min(carried / _MAX_STEP, before))
+            self.ceiling = max(self.ceiling, self.rate)
         self._keep_floor()
         # In a rest the bucket has filled a little, where a closure ends as soon as it can.
         self.begin_cycle(pause * (sign < Sign.CLOSURE and not kind.has_hold))
@@ -388,7 +398,7 @@ class RateSearch:
     def _least(self, kind: Kind, sign: Sign, speed: float, top: float) -> float:
         """A short cycle can be unlucky, so one cut goes only so far."""
         if self.rate and (sign or kind.is_limits):
-            is_shut_out = kind.is_limits and self.cycle.pages <= 2
+            is_shut_out = kind.is_limits and self.cycle.pages <= 2 and sign >= Sign.CLOSURE
             return 0.0 if is_shut_out else speed / _MAX_CUT
         if self.rate and kind.has_hold:  # then the speed is not what the crawl gets
             return min(top * CALM, self.whole.served / self.whole.seconds)

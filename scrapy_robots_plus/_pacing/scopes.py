@@ -115,7 +115,7 @@ class Scopes:
         self.named(own).tell(partial(tell, name=name, is_group=False))
         if limit.key != place.host:
             return
-        self.refused_often(place, address, limit.state.kind)
+        self.join_slowed_group(place, address, limit.state.kind)
         for key in self._wider(place, address):
             if place.host not in self._groups:
                 self.named(key).tell(partial(tell, name=place.host, is_group=True))
@@ -129,13 +129,13 @@ class Scopes:
                 group.tell(lambda state: state.search.suspect(kind))
             self._take_over(group, hosts)
 
-    def refused_often(self, place: Place, address: str, kind: str) -> None:
+    def join_slowed_group(self, place: Place, address: str, kind: str) -> None:
         """A host that is outside its group can use up all that the limit allows, and so keep the
-        group shut for ever.
+        group shut for ever. Less than that spoils the group's tests.
         """
         for group in filter(None, map(self.limits.get, self._wider(place, address))):
-            state = group.state
-            if state.is_pacing and state.kind == kind and place.host not in self._groups:
+            is_alike = group.state.is_pacing and kind in group.state.search.noise.kinds
+            if is_alike and place.host not in self._groups:
                 group.tell(lambda state: state.coverage.add(place.host))
 
     def review_guest(self, host: str, waiting: int) -> None:

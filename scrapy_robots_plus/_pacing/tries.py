@@ -38,11 +38,12 @@ def tries_needed(
 ) -> int:
     """A page that `is_alone` may be a link of a chain, with the rest of the crawl behind it."""
     blame, served = state.blame(kind), state.served
+    is_rare = 10 * blame.doubtful < served  # so that more tries cost next to nothing
     # With no control no test may come, and a POST that has failed may have had an effect.
-    is_blamed = blame.is_firm or (blame and blame.has_recovered)
+    is_blamed = blame.is_firm or (blame and blame.has_recovered and not is_rare)
     is_untested = not is_blamed and (not state.needs_stand_in or is_turned_away(kind))
     most = MAX_TRIES * (1 + blame.has_limited)
-    if blame.meets_healthy and is_untested:
+    if (blame.meets_healthy and is_untested) or state.may_refuse_healthy(kind):
         return max(most, scrapys)
     # Behind a limit, tries that come close together meet the same bad moment.
     bunched = sum(later - earlier < _MOMENT for earlier, later in pairwise(strikes)) // 2
@@ -57,6 +58,7 @@ def tries_needed(
         return max(min(tries + bunched, most), scrapys, 3)
     is_limited = state.search.is_confirmed or state.search.noise.kind(kind).support >= LIKELY
     is_limited |= any(each.has_limited for each in state.blames.values())
+    is_limited |= state.search.is_limited and blame.is_in_doubt and not state.needs_stand_in
     share = blame.share(served)
     tries = max(_to_be_sure(blame, served, share, is_limited), blame.most + 2)
     if is_limited or share * (1 - (blame.recovered + 1) ** -0.5) > MAX_NOISE:
@@ -66,7 +68,6 @@ def tries_needed(
         tries = min(tries, int(scrapys + _EXTRA_EFFORT * for_each), _TRIES_FOR_CHANCE)
     if is_alone and 0 < served < _FEW_PAGES:
         tries = max(tries, min(2 * scrapys + 1, _TRIES_FOR_CHANCE))
-    is_rare = 10 * blame.doubtful < served  # so that a third try costs next to nothing
     return max(min(tries, MAX_TRIES), scrapys, 2 + is_rare)
 
 

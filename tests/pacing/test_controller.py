@@ -61,3 +61,10 @@ def test_the_requests_of_a_worker_that_has_gone_silent_are_not_in_flight():
     workers = Controller().workers
     workers.attend("killed", 3, now=100)
     assert [workers.in_flight_beside("us", now) for now in (102, 106)] == [3, 0]
+
+
+def test_a_rate_from_an_earlier_run_outranks_the_first_guess_for_a_group():
+    search = Controller().search
+    search.guess(0.5)
+    search.guess()
+    assert search.rate == 0.5

@@ -20,6 +20,8 @@ class SimulatedClock:
     def __init__(self, store_latency=0.0):
         self.time = 0.0
         self.store_latency = store_latency
+        self.lateness = lambda: 0.0
+        """Of each timer. Real ones that are set for one moment fire in any order."""
         self._timers = []
         self._serial = itertools.count()
 
@@ -32,7 +34,8 @@ class SimulatedClock:
     def call_later(self, seconds, function, *args):
         timer = Timer(function, args)
         # No real timer fires at once, and a loop that counted on that would never end here.
-        heapq.heappush(self._timers, (self.time + max(seconds, 1e-5), next(self._serial), timer))
+        due = self.time + max(seconds, 1e-5) + self.lateness()
+        heapq.heappush(self._timers, (due, next(self._serial), timer))
         return timer
 
     def start(self, work):

@@ -131,7 +131,7 @@ def crawl(plan):
     plain, *_ = _run(plan, PlainEngine)
     sites = world.sites.values()
     hits = sorted((hit for site in sites for hit in site.page_hits), key=lambda hit: hit.start)
-    seconds, plain_seconds = (_last_answer(each) for each in (world, plain))
+    seconds, plain_seconds = (last_answer(each) for each in (world, plain))
     waits = _holds(hits, healthy) + (plan.outage[1] if plan.outage else 0)
     if plan.limiter:
         time = seconds / (least + waits)
@@ -146,7 +146,7 @@ def crawl(plan):
     return Outcome(plan, len(healthy), *got, seconds, time, refusals, controls, sure)
 
 
-def _last_answer(world):
+def last_answer(world):
     return max(hit.end for site in world.sites.values() for hit in site.page_hits)
 
 

@@ -4,7 +4,9 @@ import bisect
 import heapq
 import itertools
 import pickle
+from collections import Counter
 
+from scrapy_robots_plus._requests.origin import origin_of
 from scrapy_robots_plus._stores.memory import MemoryStore
 from scrapy_robots_plus._stores.protocol import StoreError
 
@@ -45,6 +47,22 @@ class Scheduler:
 
     def has_pending_requests(self):
         return bool(self.heap)
+
+
+class DownloaderAwareScheduler(Scheduler):
+    """As Scrapy's default: the least busy host first, then by priority, then last in, first out."""
+
+    def __init__(self, downloads):
+        super().__init__()
+        self._downloads = downloads
+
+    def next_request(self):
+        if not self.heap:
+            return None
+        busy = Counter(origin_of(request.url) for request in self._downloads())
+        first = min(self.heap, key=lambda x: (busy[origin_of(x[2].url)], x[0], -x[1]))
+        self.heap.remove(first)
+        return first[2]
 
 
 class FleetBackend:

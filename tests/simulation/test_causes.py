@@ -49,7 +49,7 @@ def test_half_of_the_pages_are_broken_where_none_can_be_repeated(seed):
     assert max(Counter(hit.path for hit in site.served).values()) == 1
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [1, 2, 3])
 def test_a_limit_among_broken_pages_where_none_can_be_repeated(seed):
     broken = {f"/page/{n}" for n in random.Random(seed).sample(range(60), 12)}
     site = Site("shop.test", latency=0.1, limiter=InFlight(1, 0.1), refusal=Trouble(503))

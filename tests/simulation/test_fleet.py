@@ -3,6 +3,7 @@
 import pytest
 from scrapy import Request
 
+from ..support.limiters import TokenBucket
 from . import promises
 from .sites import Site
 from .storage import SharedStore
@@ -79,3 +80,14 @@ def test_a_direct_download_gets_a_turn_from_the_worker_that_keeps_the_lease(late
     world.clock.call_later(7, download)
     world.run(workers=2)
     assert next(hit.start for hit in site.hits if hit.path == "/media") < 7 + 25
+
+
+@pytest.mark.parametrize("wakes_at", [0.8, 0.9, 1.0, 1.1])
+def test_a_worker_that_has_not_heard_of_a_limit_does_not_lower_it(wakes_at):
+    site = Site("shop.test", latency=0.02, limiter=TokenBucket(10, 1))
+    world = World(site, fleet=True).ask(site.url("/"))
+    world.follow = lambda request, result: site.numbered(300) * (request.url == site.url("/"))
+    world.stays_until = 10
+    world.clock.call_later(wakes_at, lambda: [run.wake() for run in world.runs])
+    world.run(workers=3)
+    assert site.served[-1].end < 1.4 * 30

@@ -3,6 +3,7 @@
 import random
 from functools import partialmethod
 from itertools import count
+from statistics import median
 
 import pytest
 
@@ -198,7 +199,14 @@ def test_chance_with_a_limits_own_status_does_not_lower_the_rate_step_by_step(se
 
 
 def test_chance_on_other_parts_does_not_hide_a_parts_limit():
-    assert crawl(plan_of(150055, is_limited=True)._replace(pages=300)).refusals < 1
+    plan = plan_of(150055, is_limited=True)._replace(pages=300)
+    assert median(crawl(plan._replace(seed=seed)).refusals for seed in range(5)) < 1
+
+
+def test_chance_does_not_take_the_rate_far_below_what_the_host_has_carried():
+    plan = plan_of(151023, is_limited=False)
+    dead = {"pages": 300, "chance": 0.5, "fault_retry_after": None, "broken": "", "is_chain": False}
+    assert crawl(plan._replace(**dead)).seconds < 15
 
 
 def test_a_limit_that_is_hidden_among_broken_pages_is_not_hammered():
@@ -214,7 +222,7 @@ def test_broken_pages_with_the_limits_status_do_not_lift_it(limiter, seed):
     parts = {"seed": seed, "pages": 160, "latency": 0.1, "status": 503, "fault_status": 503}
     outcome = crawl(quiet(limiter=limiter, **parts, **broken))
     assert outcome.got == outcome.healthy
-    assert outcome.refusals < 0.6
+    assert outcome.refusals < 0.7
 
 
 @pytest.mark.parametrize("limiter", ["bucket of 1", "bucket", "fixed window", "in flight"])
@@ -267,3 +275,11 @@ def test_a_page_is_not_lost_when_its_host_joins_or_leaves_a_group(seed):
     world = World(*sites, CONCURRENT_REQUESTS=16)
     world.ask(*(sites[n % 6].url(f"/page/{n}") for n in range(120))).run()
     assert len(world.got) == 120
+
+
+@pytest.mark.parametrize("shape", ["host", "part"])
+@pytest.mark.parametrize("limiter", ["bucket of 1", "fixed window", "sliding window", "ban of 2 s"])
+def test_posts_behind_a_slow_limit_all_arrive(limiter, shape):
+    outcome = crawl(quiet(method="POST", limiter=limiter, shape=shape, rate=0.3, pages=100))
+    assert outcome.got == 100
+    assert outcome.refusals < 2

@@ -314,3 +314,19 @@ def test_broken_posts_with_the_limits_status_do_not_drive_the_rate_down(every):
     world.run()
     assert len(world.got) == 200 - len(broken)
     assert site.served[-1].end < 120
+
+
+def test_an_outage_behind_a_known_limit_is_reported():
+    site = Site("shop.test", limiter=TokenBucket(10), troubles=[Trouble(502, 20, 20)])
+    world = World(site).ask(*site.numbered(400))
+    assert world.run().stats["robots_plus/outages"] == 1
+    assert world.logged("WARNING")[0].startswith("shop.test seems to be down")
+    assert "shop.test answers again" in world.logged("INFO")
+
+
+def test_requests_that_wait_for_a_closed_host_are_not_named_by_their_part():
+    site = Site("shop.test", troubles=[Trouble(502, 0.2, 40)])
+    world = World(site, LOGSTATS_INTERVAL=30).ask(*site.numbered(100))
+    world.run()
+    line = next(text for text in world.logged("INFO") if "are waiting" in text)
+    assert line.endswith("until shop.test answers")

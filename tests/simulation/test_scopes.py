@@ -108,6 +108,19 @@ def test_a_proxys_own_hold_is_for_its_route():
     assert "secret" not in str(world.log)
 
 
+def test_no_robots_txt_goes_through_a_proxy_whose_hold_is_too_long_to_wait_for():
+    first = Site("a.test", limiter=FixedWindow(1 / 20_000), marks={"Proxy-Status": "p; error=x"})
+    first.refusal, later, direct = Trouble(429, retry_after=1), Site("b.test"), Site("c.test")
+    world = World(first, later, direct).ask(*(Request(x, meta=PROXY) for x in first.numbered(2)))
+    world.stays_until = 20
+    requests = [Request(site.url("/proxied"), meta=PROXY) for site in (later, direct)]
+    for request in (*requests, Request(direct.url("/"))):
+        world.clock.call_later(10, lambda request=request: world.runs[0].crawl(request))
+    world.run()
+    assert later.hits == []
+    assert [hit.path for hit in direct.hits] == ["/robots.txt", "/"]
+
+
 @pytest.mark.parametrize(
     "limiter", [partial(InFlight, 2, 0.05), partial(TokenBucket, 10)], ids=["in flight", "rate"]
 )
@@ -169,13 +182,15 @@ def test_hosts_that_the_user_has_grouped_share_the_slowest_delay():
     assert (len(starts), min(b - a for a, b in pairwise(starts)) >= 2) == (10, True)
 
 
-def test_a_path_that_the_user_has_given_a_delay():
-    site = Site("shop.test")
-    world = World(site, ROBOTS_PLUS_HOSTS={"shop.test/a/search": {"delay": 3}})
-    world.ask(*site.numbered(5, "/a/search"), *site.numbered(50, "/a/page")).run()
-    gaps = [b.start - a.start for a, b in pairwise(served(site, "/a/search"))]
-    assert gaps == pytest.approx([3] * 4, abs=0.01)
-    assert served(site, "/a/page")[-1].end < 1
+@pytest.mark.parametrize(("workers", "seconds"), [(1, 0.05), (1, 4), (3, 0.05), (3, 4)])
+def test_a_path_that_the_user_has_given_a_delay(workers, seconds):
+    site = Site("shop.test", latency=seconds)
+    world = World(site, fleet=workers > 1, ROBOTS_PLUS_HOSTS={"shop.test/a/search": {"delay": 3}})
+    world.ask(*site.numbered(5, "/a/search"), *site.numbered(5, "/a/page")).run(workers=workers)
+    rests = [b.start - a.end for a, b in pairwise(served(site, "/a/search"))]
+    assert (len(rests), min(rests) >= 3, max(rests) < 3.1) == (4, True, True)
+    assert "Pacing shop.test/a/search: 3 s between requests" in world.logged("INFO")
+    assert served(site, "/a/page")[-1].end < 1 + 2 * seconds
 
 
 @pytest.mark.parametrize(
@@ -347,9 +362,14 @@ def test_a_quota_that_few_pages_state_does_not_stall_the_others(answer):
     assert world.run().closed_at < 2
 
 
+def is_left_after(coverage, served, pauses, *, was_closed):
+    page = Answer(0, 0, member=served)
+    return coverage.served(page, pauses, RateSearch(), lambda kind: [], was_closed=was_closed)
+
+
 def test_a_group_outlasts_a_closure_that_has_no_suspect():
     coverage = Coverage(members=["a.test", "b.test"], by_kind={"": Suspects(others=100)})
-    assert not coverage.served("a.test", 0.0, 1, RateSearch(), was_closed=True)
+    assert not is_left_after(coverage, "a.test", 1, was_closed=True)
 
 
 @pytest.mark.parametrize("pages", [1, 2])
@@ -358,12 +378,12 @@ def test_one_page_gives_its_part_no_limit_however_often_it_fails(pages):
     for pause in range(20):
         strikes = [(0.0, "503")] * (pause >= pages)
         coverage.refused(Answer(0, 0, strikes=strikes, member="/a", kind="503"), 0.0)
-        has_left |= coverage.served("/b", 0.0, pause, RateSearch(), was_closed=False)
+        has_left |= is_left_after(coverage, "/b", pause, was_closed=False)
     assert has_left is (pages > 1)
 
 
 def test_a_part_that_was_refused_too_does_not_show_the_limit_to_be_anothers():
-    coverage, search = Coverage(), RateSearch()
+    coverage = Coverage()
     for part in ["/a", "/b"] * 5:
         coverage.refused(Answer(0, 0, member=part, kind="503"), 0.0)
-    assert not coverage.served("/a", 0.0, 1, search, was_closed=True)
+    assert not is_left_after(coverage, "/a", 1, was_closed=True)

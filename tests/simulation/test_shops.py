@@ -87,3 +87,12 @@ def test_a_folders_hold_covers_a_part_within_it_that_has_a_limit_of_its_own():
     world.ask(*site.numbered(4, "/api/items"), *site.numbered(10, "/api/search")).run()
     assert "Holding shop.test/api for 30 s" in str(world.log)
     assert not [hit for hit in site.hits if 0.5 < hit.start < 30]
+
+
+@pytest.mark.parametrize("latency", [0.02, 0.1])
+@pytest.mark.parametrize("rate", [2, 5])
+def test_the_free_pages_soon_go_on_where_each_leads_to_a_limited_one(rate, latency):
+    shop = Shop(LAYOUTS[0], "/search", TokenBucket(rate, 1), lists=8, search_every=1)
+    site = crawl_shop(shop._replace(latency=latency)).sites["shop.test"]
+    free = [hit for hit in site.served if not hit.path.startswith("/search")]
+    assert free[-1].end < site.served[-1].end / 2.5
