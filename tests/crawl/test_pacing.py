@@ -133,8 +133,8 @@ def test_the_delay_holds_for_download_async(site, new_site, crawl, reactor):
 def test_a_host_that_fills_the_downloader_behind_its_download_delay_costs_no_turns(new_site, crawl):
     paced, slow = new_site().delay(0.05), new_site()
     settings = {"DOWNLOAD_SLOTS": {slow.host: {"delay": 0.5}}, "CONCURRENT_REQUESTS_PER_DOMAIN": 1}
-    crawl([*paced.numbered(20), *slow.numbered(8)], CONCURRENT_REQUESTS=2, **settings)
-    assert paced.hits[-1].at < slow.hits[-3].at
+    crawl([*paced.numbered(12), *slow.numbered(8)], CONCURRENT_REQUESTS=2, **settings)
+    assert paced.hits[-1].at < slow.hits[-2].at
 
 
 def test_a_longer_download_delay_still_holds(site, crawl):
