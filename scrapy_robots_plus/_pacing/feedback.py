@@ -294,14 +294,14 @@ class Feedback:
             limit.controls.refused(target_url(request))
         else:
             limit.refused = Refused(request, place, str((response and response.ip_address) or ""))
-        is_known = standing and state.is_pages_own(
-            kind, standing[0], self._at_stake(attempt.host), is_route=is_routes
+        is_known = (
+            standing
+            and not limit.control
+            and state.is_pages_own(
+                kind, standing[0], self._at_stake(attempt.host), is_route=is_routes
+            )
         )
-        answer = (
-            self._answer(request, attempt, limit, strikes)
-            if limit.control or not is_known
-            else None
-        )
+        answer = None if is_known else self._answer(request, attempt, limit, strikes)
         pauses = state.pauses
         for each in dict.fromkeys([*attempt.limits, limit]):
             if each is limit:
