@@ -48,7 +48,7 @@ def platform_of(seed):
     return Platform(seed, hosts, pick([16, 40]), *site, pick([0.02, 0.1, 0.3]))
 
 
-def crawl_platform(platform, *, troubles=(), engine=Engine, **settings):
+def crawl_platform(platform, *, engine=Engine, **settings):
     limiter, status = _LIMITERS[platform.limiter](platform.rate), platform.status
     files = Trouble(
         status, paths="/robots.txt", only=lambda _: not limiter.allows(world.clock.now())
@@ -57,7 +57,7 @@ def crawl_platform(platform, *, troubles=(), engine=Engine, **settings):
         Site(
             f"s{number}.shop.test",
             latency=platform.latency,
-            troubles=[files] * platform.limits_files + list(troubles),
+            troubles=[files] * platform.limits_files,
             limiter=limiter,
             refusal=Trouble(status),
             jitter=partial(random.Random(platform.seed).uniform, 0.5, 1.5),

@@ -182,15 +182,17 @@ def test_hosts_that_the_user_has_grouped_share_the_slowest_delay():
     assert (len(starts), min(b - a for a, b in pairwise(starts)) >= 2) == (10, True)
 
 
-@pytest.mark.parametrize(("workers", "seconds"), [(1, 0.05), (1, 4), (3, 0.05), (3, 4)])
-def test_a_path_that_the_user_has_given_a_delay(workers, seconds):
+@pytest.mark.parametrize("workers", [1, 3])
+@pytest.mark.parametrize(("seconds", "others", "done_by"), [(0.05, 50, 1), (4, 5, 9)])
+def test_a_path_that_the_user_has_given_a_delay(workers, seconds, others, done_by):
     site = Site("shop.test", latency=seconds)
     world = World(site, fleet=workers > 1, ROBOTS_PLUS_HOSTS={"shop.test/a/search": {"delay": 3}})
-    world.ask(*site.numbered(5, "/a/search"), *site.numbered(5, "/a/page")).run(workers=workers)
+    world.ask(*site.numbered(5, "/a/search"), *site.numbered(others, "/a/page"))
+    world.run(workers=workers)
     rests = [b.start - a.end for a, b in pairwise(served(site, "/a/search"))]
     assert (len(rests), min(rests) >= 3, max(rests) < 3.1) == (4, True, True)
     assert "Pacing shop.test/a/search: 3 s between requests" in world.logged("INFO")
-    assert served(site, "/a/page")[-1].end < 1 + 2 * seconds
+    assert served(site, "/a/page")[-1].end < done_by
 
 
 @pytest.mark.parametrize(
