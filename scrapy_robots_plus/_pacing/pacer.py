@@ -63,6 +63,8 @@ class Pacer:
         self._clock, self._store = services.waits.clock, services.store
         self._reporter = reporter
         self._hosts: OrderedDict[str, _Host] = OrderedDict()
+        self._reserved: dict[Request, list[Limit]] = {}
+        """Where each has asked for a turn. By the time it goes, other limits may cover it."""
         self._holds = Holds(self._clock)
         self._sharing = Sharing(services, job)
         self._scopes = Scopes(self._config, self._new_limit, self._scopes_changed)
@@ -129,9 +131,9 @@ class Pacer:
                 return
             if not limit.has_asked(request):
                 lane.unclaim()
+                self._reserved.setdefault(request, []).append(limit)
                 raise MustWait(lane.name, lane.advance, partial(limit.reserve, request))
-        for limit in lane.limits:
-            limit.ended(request)
+        self._end_turns(request)
         # Through the middlewares again, it would be overtaken again. But a control needs its slot.
         if request in lane.overtaken and not any(each.is_sending_control for each in lane.limits):
             lane.withdraw(request)
@@ -430,13 +432,16 @@ class Pacer:
                 lane.advance()
 
     def _withdraw(self, request: Request, name: str, *, has_left: bool = False) -> None:
+        self._end_turns(request)
         if host := self._hosts.get(name):
             for lane in list(host.lanes.values()):
-                for limit in lane.limits:
-                    limit.ended(request)
                 lane.withdraw(request)
                 if has_left:
                     lane.overtaken.discard(request)
+
+    def _end_turns(self, request: Request) -> None:
+        for limit in self._reserved.pop(request, ()):
+            limit.ended(request)
 
     def _lane_of(self, request: Request, origin: Origin) -> Lane | None:
         name, scopes = self._config.clock_of(origin.host), self._scopes

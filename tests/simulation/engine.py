@@ -12,7 +12,7 @@ from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 from twisted.internet.defer import Deferred
 
-from scrapy_robots_plus._requests.kinds import ROBOTS_FETCH, checked_origin
+from scrapy_robots_plus._requests.kinds import ROBOTS_FETCH, checked_origin, is_own
 from scrapy_robots_plus._requests.origin import origin_of
 from scrapy_robots_plus._runtime import Runtime
 from scrapy_robots_plus._scrapy.clients import Client
@@ -202,9 +202,15 @@ class Engine:
     async def _close(self):
         while self._in_progress or self._active:
             await self.clock.sleep(0.01)
+        assert not self._left_in_flight()
         self._scheduler.close("")  # the crawl tests cover what is logged of the reason
         await self._runtime.close()
         self.closed_at = self.clock.now()
+
+    def _left_in_flight(self):
+        """Each of these would take one of its limit's places for the rest of a crawl."""
+        limits = self._runtime.crawl._pacer._scopes.limits.values()
+        return [each for x in limits for each in x._in_flight if not is_own(each)]
 
     def _round(self):
         self._is_awake = False
@@ -293,6 +299,8 @@ class Engine:
 
 class PlainEngine(Engine):
     """Scrapy with its own retries, and no plugin."""
+
+    _left_in_flight = _nothing
 
     def _join(self, crawler):
         async def nothing(*args):

@@ -143,6 +143,13 @@ def test_403s_that_fall_on_every_other_page_are_not_taken_for_private_pages():
     assert outcome.got == 100
 
 
+@pytest.mark.parametrize("seed", [25, 72, 75])
+def test_a_turn_is_given_back_to_a_group_that_its_host_has_left(seed):
+    """The engine checks that as it closes."""
+    plan = plan_of(153002, is_limited=True)._replace(pages=150, broken="", seed=seed)
+    assert crawl(plan).got == 150
+
+
 def test_an_outage_does_not_set_the_length_of_a_limits_pauses():
     outcome = crawl(quiet(limiter="fixed window", pages=1000, outage=(0.1, 300, 502)))
     assert outcome.seconds < 300 + 1.5 * 100
