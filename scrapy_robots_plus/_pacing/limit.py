@@ -304,7 +304,8 @@ class Limit:
     def leave(self) -> None:
         """So that a later run does not take this one for a worker beside it."""
         if self._stored:
-            self._store.update(self.key, self._stored, partial(self._without_us, self._events))
+            change = partial(self._without_us, self._events, self._shared_control())
+            self._store.update(self.key, self._stored, change)
 
     def sync(self) -> None:
         self._must_sync = self._is_syncing
@@ -313,8 +314,18 @@ class Limit:
         self._is_syncing, self._synced_at = True, self._clock.now()
         events, self._events = self._events, []
         asking, in_flight = list(self._asking), len(self._in_flight)
-        change = partial(self._change, events, asking, in_flight, self.control, self._part)
+        control, shared = self.control, self._shared_control()
+        change = partial(self._change, events, asking, in_flight, control, shared)
         self._store.update(self.key, self._stored, change).addCallback(self._synced)
+
+    def _shared_control(self) -> list[str]:
+        """For `Workers.control`. One from another part than the refused one names none."""
+        if not ((control := self.control) and control.may_be_shared):
+            return []
+        is_parts_own = control == self.controls.of(self._part)
+        if "/" in self.key and not is_parts_own:
+            return []
+        return [self._part * is_parts_own, control.url, str(control.cookies)]
 
     def _synced(self, result: tuple[str, tuple[Controller, dict[Request, _Turn | None]]]) -> None:
         self._stored, (self.state, turns) = result
@@ -344,7 +355,7 @@ class Limit:
         asking: list[Request],
         in_flight: int,
         control: Control | None,
-        part: str,
+        shared: list[str],
         text: str,
     ) -> tuple[str, tuple[Controller, dict[Request, _Turn | None]]]:
         state, now = self._read(text, events), self.now()
@@ -363,17 +374,13 @@ class Limit:
                 state.take_turn(now + wait, self.delay)
                 turns[request], in_flight = _Turn(now + wait, state.pauses), in_flight + 1
         state.workers.attend(self._worker, in_flight, now)
-        if state.workers.are_many and control and control.may_be_shared:
-            shared = control.url, str(control.cookies)
-            if control == self.controls.of(part):
-                state.workers.control = [part, *shared]
-            elif "/" not in self.key:
-                state.workers.control = state.workers.control or ["", *shared]
+        state.workers.share(shared)
         return state.dumps(), (state, turns)
 
-    def _without_us(self, events: list[Event], text: str) -> tuple[str, None]:
+    def _without_us(self, events: list[Event], shared: list[str], text: str) -> tuple[str, None]:
         state = self._read(text, events)
-        state.workers.leave(self._worker)
+        state.workers.share(shared)
+        state.workers.leave(self._worker, self.now())
         return state.dumps(), None
 
     def _read(self, text: str, events: list[Event]) -> Controller:

@@ -39,7 +39,7 @@ class Controls:
 
     def send(self, limit: Limit, part_key: str = "", after: float = 0.0) -> None:
         """It goes as the page that was refused last would, so that only the URL differs."""
-        control = limit.controls.of(part_key) or limit.control
+        control = (part_key and limit.controls.of(part_key)) or limit.control
         if limit.is_sending_control or not control:
             return
         limit.control_part = limit.controls.part_of(control)

@@ -15,6 +15,7 @@ from .._answers.outage import doubled
 from .._answers.retries import Retries
 from .._reporting.reporter import Reporter
 from .._requests.gateways import target_url
+from .answer import is_turned_away
 from .controller import Controller
 from .feedback import Attempt, Refusal
 from .findings import Phase
@@ -29,6 +30,8 @@ _SPREAD_SECONDS = 2.0
 """The least between a page's first refusal and its last try."""
 _JOINING_SECONDS = 6.0
 """The same while its host's neighbours are refused too. It takes a while to see a shared limit."""
+_BAN_SECONDS = 11.0
+"""The same where no control can tell a short ban from broken pages."""
 _MAX_WAIT_FOR_PAGE = 15.0
 """For another page to show that the host is open. Then a control does."""
 _MAX_PATTERNS = 100
@@ -90,6 +93,14 @@ class Verdicts:
             await self._until_host_is_known(refusal, attempt.sent_at)
             limit = self._limit_of(refusal)
             attempt.is_tested = limit.state.phase is not Phase.OPEN
+        may_be_banned = self._may_be_banned(limit, refusal)
+        has_outlasted_ban = attempt.sent_at - strikes.own[0][0] >= 0.95 * _BAN_SECONDS
+        if may_be_banned and has_outlasted_ban and not attempt.is_tested:
+            # A page that went with it may yet be served, here or to another worker.
+            await self._spread(attempt.sent_at)
+            limit.refresh()
+            await self._next_change(limit)
+            limit = self._limit_of(refusal)
         state = limit.state
         if attempt.is_tested and state.phase is Phase.RETRYING:
             put_first(request)
@@ -105,13 +116,15 @@ class Verdicts:
                 return strikes.tries < self._retries.tries(request, status)
         standing = strikes.standing(state, kind)
         needed = self._tries_needed(request, state, refusal, standing)
+        spread = _BAN_SECONDS if may_be_banned else _SPREAD_SECONDS
         if len(standing) < needed:
-            await self._time_next_try(request, attempt, state, standing, needed)
+            await self._time_next_try(request, attempt, state, standing, needed, spread)
             return True
         is_private = refusal.is_block and state.blame(kind).is_sure
-        spread = 0.0 if is_private else _SPREAD_SECONDS
-        if spread and self._scopes.may_join_group(limit, kind):
-            spread = _JOINING_SECONDS
+        if is_private:
+            spread = 0.0
+        elif self._scopes.may_join_group(limit, kind):
+            spread = max(spread, _JOINING_SECONDS)
         # As in plain Scrapy, its last try comes after the other pages.
         was_early = attempt.strikes and attempt.strikes.was_test and self._at_stake(place.host) > 1
         began = _spread_from(standing, state, kind)
@@ -140,6 +153,17 @@ class Verdicts:
         standing = strikes.standing(state, kind)
         return len(standing) < self._tries_needed(request, state, refusal, standing)
 
+    def _may_be_banned(self, limit: Limit, refusal: Refusal) -> bool:
+        """Whether several pages are turned away in a part that has no control of its own."""
+        has_control = limit.controls.of(refusal.place.part_key)
+        if has_control or refusal.is_routes or not is_turned_away(refusal.kind):
+            return False
+        if not limit.control:
+            return bool(limit.state.served) and limit.state.blame(refusal.kind).doubtful > 1
+        suspects = limit.state.coverage.by_kind.get(refusal.kind)
+        member = self._scopes.member_of(limit, refusal.place)
+        return bool(suspects and suspects.has_several and suspects.holding(member))
+
     def _tries_needed(
         self, request: Request, state: Controller, refusal: Refusal, standing: list[float]
     ) -> int:
@@ -161,6 +185,7 @@ class Verdicts:
         state: Controller,
         strikes: list[float],
         needed: int,
+        spread: float,
     ) -> None:
         assert attempt.refusal
         kind, blame = attempt.refusal.kind, state.blame(attempt.refusal.kind)
@@ -173,7 +198,7 @@ class Verdicts:
             # The control after it would otherwise have the better chance with a limit.
             is_rested = blame.is_in_doubt and self._at_stake(attempt.host) <= 1
             began = _spread_from(strikes, state, kind)
-            await self._spread(max(strikes[-1], state.open_at) if is_rested else began)
+            await self._spread(max(strikes[-1], state.open_at) if is_rested else began, spread)
         elif len(strikes) > 2:  # or the last few pages would use up their tries in a moment
             await self._waits.sleep(doubled(0.1, len(strikes) - 3, _SPREAD_SECONDS / 2))
 

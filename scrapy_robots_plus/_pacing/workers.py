@@ -30,6 +30,12 @@ class Workers:
     def attend(self, worker: str, in_flight: int, now: float) -> None:
         self.said = {**self.present(now), worker: [in_flight, now]}
 
-    def leave(self, worker: str) -> None:
+    def share(self, control: list[str]) -> None:
+        """One of the refused part takes the place of any other."""
+        if control and self.are_many and (control[0] or not self.control):
+            self.control = control
+
+    def leave(self, worker: str, now: float) -> None:
         self.said.pop(worker, None)
-        self.control = []  # a path may hold a secret too, so it is stored no longer than needed
+        if not self.present(now):  # a path may hold a secret too, so it stays no longer than needed
+            self.control = []

@@ -389,3 +389,20 @@ def test_a_part_that_was_refused_too_does_not_show_the_limit_to_be_anothers():
     for part in ["/a", "/b"] * 5:
         coverage.refused(Answer(0, 0, member=part, kind="503"), 0.0)
     assert not is_left_after(coverage, "/a", 1, was_closed=True)
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+@pytest.mark.parametrize("status", [429, 503, 509])
+@pytest.mark.parametrize(
+    "limiter",
+    [lambda: None, lambda: TokenBucket(1), lambda: Banning(FixedWindow(10))],
+    ids=["no limit", "bucket", "ban"],
+)
+def test_a_part_that_is_shut_before_it_has_served_a_page_loses_none(limiter, status, workers):
+    shut, refusal = Trouble(status, 0, 9, paths="/api"), Trouble(status, paths="/api")
+    site = Site("shop.test", latency=0.1, troubles=[shut], limiter=limiter(), refusal=refusal)
+    urls = [site.url(f"/{part}/{n}") for n in range(30) for part in ("page", "api")]
+    world = World(site, fleet=workers > 1, CONCURRENT_REQUESTS_PER_DOMAIN=8).ask(*urls)
+    world.run(workers=workers)
+    assert len(set(world.got)) == 60
+    assert max(hit.end for hit in site.served if hit.path.startswith("/page")) < 5
