@@ -18,6 +18,7 @@ from ._checks.robots import Verdict, own_agent
 from ._files.routes import led_to
 from ._pacing.lane import PacingServices
 from ._pacing.pacer import Pacer
+from ._pacing.places import address_of
 from ._reporting.reporter import Reporter
 from ._requests.gateways import note_replacement, note_rewrite, target_url
 from ._requests.kinds import (
@@ -47,6 +48,7 @@ class Ticket:
     origin: Origin
     verdict: Verdict | None
     """None for a request that was let on only because the HTTP cache will answer it."""
+    proxy: str | None = None
     sent_under: Verdict | None = None
     """The verdict of the last check, or that on where a browser's redirects ended."""
     redirected_to: str = ""
@@ -228,7 +230,7 @@ class Admission:
             unenforced := drop or self._pacer.too_slow(request, origin)
         ):
             self.note(request, unenforced)
-        self.tickets[request] = Ticket(verdict.url, origin, verdict)
+        self.tickets[request] = Ticket(verdict.url, origin, verdict, request.meta.get("proxy"))
         if agent := self._checker.robots.fixed_agent:
             request.meta[FIXED_AGENT] = agent
         return None
@@ -245,6 +247,8 @@ class Admission:
                 raise changed.drop
             ticket.verdict = verdict = changed
             self._pacer.learn(origin, verdict.version, verdict.pace)
+        if ticket.proxy and address_of(ticket.proxy) != address_of(request.meta.get("proxy") or ""):
+            self._pacer.proxy_changed()
         if self._pacer.may_pace(origin):
             self._pacer.admit_again(request, origin)
         if self._cache:

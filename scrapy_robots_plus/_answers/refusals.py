@@ -23,8 +23,10 @@ _CACHE_HEADERS = frozenset(
 _CACHE_HIT = re.compile(rb"^\s*0*[1-9]\d*\s*$|(?<![a-z])(hit|stale)(?![a-z])", re.IGNORECASE)
 # By name, because each Scrapy and each HTTP client has classes of its own for these.
 _NOT_CONNECTED = re.compile(
-    "gaierror|((Download)?ConnectionRefused|DNSLookup|NoRoute|CannotResolveHost)Error"
+    "gaierror|((Download)?ConnectionRefused|DNSLookup|NoRoute|CannotResolveHost|Tunnel)Error"
 )
+_NO_TUNNEL = re.compile("(Tunnel|Proxy|ClientHttpProxy)Error")
+_TUNNEL_DENIED = re.compile(r"(^|'status': )4\d\d\b")
 _DISCONNECTED = re.compile("Connection(Error|Lost|Done)|ResponseFailed|DownloadFailedError")
 _BAD_CERTIFICATE = re.compile(r"certificate.verify.failed|VerificationError", re.IGNORECASE)
 _DURATION = re.compile(rb"(\d+(?:\.\d+)?)\s*(?:(ms)|([dhms])[a-z]*)?\s*", re.IGNORECASE)
@@ -50,7 +52,17 @@ def is_broken_connection(error: BaseException) -> bool:
 
 def has_not_connected(error: BaseException) -> bool:
     """No server has heard which page was wanted, so the page cannot be at fault."""
-    return _is_named(error, _NOT_CONNECTED)
+    # Twisted's base class stands for "no route to host" too, but its time-out is derived from it.
+    return _is_named(error, _NOT_CONNECTED) or type(error).__name__ == "ConnectError"
+
+
+def is_proxys_failure(error: BaseException) -> bool:
+    """For a download through a proxy: that could not be reached, or has denied the tunnel. With a
+    server error for the tunnel, it is the site that could not be reached.
+    """
+    if tunnel := next((each for each in causes(error) if _is_named(each, _NO_TUNNEL)), None):
+        return bool(_TUNNEL_DENIED.search(str(tunnel)))
+    return has_not_connected(error)
 
 
 def _is_named(error: BaseException, names: re.Pattern[str]) -> bool:

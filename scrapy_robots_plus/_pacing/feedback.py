@@ -18,6 +18,7 @@ from .._answers.refusals import (
     TOO_FAST,
     is_broken_connection,
     is_challenge,
+    is_proxys_failure,
     is_timeout,
     may_pass,
     retry_after,
@@ -40,6 +41,8 @@ from .scopes import Scopes
 from .strikes import BY_ROUTE, Strikes
 
 _REMEMBERED = 2000
+_POOL_IS_DOWN = 16
+"""Failures of proxies in a row, in all or for one page."""
 _LIMIT_HEADERS = CHALLENGE_HEADERS | QUOTA_HEADERS
 
 
@@ -108,6 +111,7 @@ class Feedback:
         self.attempts: dict[Request, Attempt] = {}
         self._served: deque[_Served] = deque(maxlen=_REMEMBERED)
         self._candidates = Candidates(self._config.max_origins)
+        self._proxy_failures = 0
 
     def sent(self, request: Request, origin: Origin, host: str, limits: list[Limit]) -> None:
         attempt = Attempt(origin, host, self._store.now(), limits, Strikes.take(request))
@@ -235,6 +239,7 @@ class Feedback:
 
     def _was_served(self, request: Request, attempt: Attempt, response: Response) -> None:
         url, host, strikes = target_url(request), attempt.host, attempt.strikes
+        self._proxy_failures = 0
         if not is_own(request):
             self._scheduler.served(attempt.origin.host)
             self._scopes.guests.served(host)
@@ -267,10 +272,10 @@ class Feedback:
         allowance: Allowance | None,
     ) -> None:
         place = place_of(request, attempt.origin, self._config)
-        status = response.status if response else None
+        status, strikes = response.status if response else None, attempt.strikes or Strikes()
         is_stated = bool(allowance and not allowance.remaining)
         hold = retry_after(response, self._clock.wall()) if response else 0.0
-        is_routes = bool(response and place.route and is_routes_own(request, response))
+        is_routes = bool(place.route) and self._is_routes(request, response, error, strikes)
         is_users = status in self._config.host_policy(attempt.origin.host).refusals
         is_block = status == 403 and not (hold or is_stated or is_users)
         kind = BY_ROUTE * is_routes + kind_of(status, hold)
@@ -279,8 +284,11 @@ class Feedback:
         if not self._config.backs_off(attempt.origin.host, place.part):
             attempt.goes_again = False
             return
+        if self._scopes.takes_next_proxy(status, is_route=is_routes):
+            strikes.add(request, (attempt.sent_at, kind), hold)
+            return
         limit = self._scopes.that_refused(place, is_route=is_routes)
-        strikes, state = attempt.strikes or Strikes(), limit.state
+        state = limit.state
         standing = strikes.standing(state, kind)
         is_repeated = hold <= strikes.hold + 1  # a date is rounded to the second
         if is_repeated and standing and state.shows_page_at_fault(kind, standing[0]):
@@ -323,6 +331,18 @@ class Feedback:
         if self._retries.may_retry(request, status):
             self._retries.keep_from_cache(request)
             self._retries.keep_from_redirect(request, status)
+
+    def _is_routes(
+        self, request: Request, response: Response | None, error: Exception, strikes: Strikes
+    ) -> bool:
+        """If a whole pool of proxies fails, that is waited out as its sites' outage."""
+        if response:
+            return is_routes_own(request, response)
+        if not is_proxys_failure(error):
+            return False
+        self._proxy_failures += 1
+        in_a_row = max(self._proxy_failures, strikes.tries)
+        return not self._scopes.proxies_rotate or in_a_row <= _POOL_IS_DOWN
 
     def _answer(self, request: Request, attempt: Attempt, limit: Limit, strikes: Strikes) -> Answer:
         refusal, config = attempt.refusal, self._config

@@ -18,7 +18,7 @@ from twisted.internet.defer import Deferred
 from .._requests.kinds import CONTROL
 from .._stores.client import StoreClient
 from .._time.clock import Clock
-from .answer import Answer, status_of
+from .answer import Answer, kind_of, status_of
 from .caches import ABOUT_ONE_URL, SiteCache
 from .controller import Controller
 from .controls import Control, KnownControls
@@ -101,6 +101,11 @@ class Limit:
     @property
     def is_pacing(self) -> bool:
         return self.state.is_pacing or bool(self.delay)
+
+    @property
+    def is_dead_route(self) -> bool:
+        """Its latest refusal has been a connection or a tunnel that failed."""
+        return self.state.kind == BY_ROUTE + kind_of(None, 0)
 
     @property
     def control(self) -> Control | None:

@@ -142,6 +142,11 @@ class Pacer:
         self._services.engine.refund_delay(request)
         raise TurnedBack
 
+    def proxy_changed(self) -> None:
+        """A middleware has given a request another proxy than it had."""
+        if not self._scopes.proxies_rotate:
+            self._scopes.end_dead_routes(list(self._hosts))
+
     def too_slow(self, request: Request, origin: Origin) -> Drop | None:
         """What `admit` would raise, if anything were enforced."""
         lane = self._lane_of(request, origin)
@@ -221,7 +226,8 @@ class Pacer:
     @asynccontextmanager
     async def route_turn(self, request: Request, origin: Origin) -> AsyncIterator[None]:
         route = place_of(request, origin, self._config).route if self._scopes.has_routes else ""
-        if not (limit := self._scopes.limits.get(route)):
+        # A file that fails at once can try the other routes.
+        if not (limit := self._scopes.limits.get(route)) or limit.is_dead_route:
             yield
             return
         try:

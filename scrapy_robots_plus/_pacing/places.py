@@ -55,7 +55,11 @@ def place_of(request: Request, origin: Origin, config: Config) -> Place:
 def route_of(request: Request, target: str) -> str:
     gateway = origin_of(request.url) if target != request.url else None
     route = gateway.url if gateway else request.meta.get("proxy") or ""
-    return route and f"via {route.rpartition('://')[2].rpartition('@')[2].rstrip('/')}"
+    return route and f"via {address_of(route)}"
+
+
+def address_of(route: str) -> str:
+    return route.rpartition("://")[2].rpartition("@")[2].rstrip("/")
 
 
 def part_of(url: str, host: str, config: Config) -> str:

@@ -6,6 +6,7 @@ from scrapy import Request
 from scrapy.http.request import NO_CALLBACK
 
 from .._answers.errors import Stopped, TurnedBack
+from .._answers.refusals import is_proxys_failure
 from .._requests.gateways import TARGET, is_routes_own
 from .._requests.kinds import CONTROL
 from .._requests.origin import origin_of
@@ -77,7 +78,7 @@ class Controls:
         except Stopped:
             raise
         except Exception as error:  # the limit has heard of it, if it was the site's doing
-            is_turned_back = isinstance(error, TurnedBack)
+            is_turned_back = isinstance(error, TurnedBack) or is_proxys_failure(error)
         if not limit.is_sending_control or limit.controls_sent != number:
             limit.cache.counted(request, response)
             return

@@ -47,6 +47,8 @@ class Scopes:
         self._members: dict[str, list[str]] = {}
         self.guests = Guests(config.max_origins)
         self.has_routes = False
+        self.proxies_rotate = False
+        """Each try may get another proxy, so no request waits for a dead one."""
 
     def __contains__(self, host: str) -> bool:
         return host in self._parts or host in self.limits or bool(self._group_key(host))
@@ -68,6 +70,10 @@ class Scopes:
 
     def that_refused(self, place: Place, *, is_route: bool) -> Limit:
         return self.named(place.route) if is_route else self.of_site(place)
+
+    def takes_next_proxy(self, status: int | None, *, is_route: bool) -> bool:
+        """Whether a refusal is a dead proxy's in a pool, and counts for no limit."""
+        return is_route and not status and self.proxies_rotate
 
     def of_quota(self, place: Place) -> Limit:
         """A quota holds for the first folder of the page that states it."""
@@ -195,6 +201,10 @@ class Scopes:
         if ended := [each for each in back if each and not each.quota]:
             self._end(ended, [key])
             limit.tell(partial(Controller.pardon, now=limit.now()), is_urgent=False)
+
+    def end_dead_routes(self, hosts: list[str]) -> None:
+        self.proxies_rotate = True
+        self._end([limit for limit in self.limits.values() if limit.is_dead_route], hosts)
 
     def agree(self, place: Place, queue: str) -> None:
         """Another worker has queued a request in another lane than this one would. Until they agree

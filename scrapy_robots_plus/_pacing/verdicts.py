@@ -88,6 +88,8 @@ class Verdicts:
         place, status, kind = refusal.place, refusal.status, refusal.kind
         if strikes.tries >= _MAX_REFUSALS:
             return False
+        if self._scopes.takes_next_proxy(status, is_route=refusal.is_routes):
+            return True
         limit = self._limit_of(refusal)
         if attempt.is_tested and limit.state.phase is Phase.CHECKING:
             await self._until_host_is_known(refusal, attempt.sent_at)

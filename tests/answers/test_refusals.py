@@ -2,7 +2,7 @@ import socket
 
 import pytest
 from scrapy.http import Response
-from twisted.internet.error import ConnectionLost, DNSLookupError, TCPTimedOutError
+from twisted.internet.error import ConnectError, ConnectionLost, DNSLookupError, TCPTimedOutError
 
 from scrapy_robots_plus._answers.refusals import (
     MAX_AGE,
@@ -41,6 +41,7 @@ def test_retry_after(value, date, seconds):
     [
         *((kind(), True, False) for kind in (DNSLookupError, ConnectionLost, socket.gaierror)),
         (ConnectionResetError(), True, False),
+        (ConnectError(113, "No route to host"), True, False),
         (TCPTimedOutError(), False, True),
         (TimeoutError(), False, True),
         (ValueError(), False, False),

@@ -5,12 +5,10 @@ import gzip
 import itertools
 import json
 import resource
-import ssl
 import time
 import zlib
 
 import pytest
-import trustme
 from scrapy import Request, signals
 from scrapy.exceptions import IgnoreRequest, StopDownload
 from scrapy.spiders import SitemapSpider
@@ -126,17 +124,14 @@ def test_a_tls_error_is_waited_out(site, crawl, reactor):
 
 
 def test_a_certificate_that_does_not_verify_is_not_waited_for(new_site, crawl):
-    site, tls = new_site(listens=False), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    trustme.CA().issue_cert(site.host).configure_cert(tls)
-    site.socket = tls.wrap_socket(site.socket, server_side=True, do_handshake_on_connect=False)
-    site.listen()
+    site = new_site(listens=False).listen_with_tls()
     strict = {
         "DOWNLOAD_VERIFY_CERTIFICATES": True,
         "DOWNLOADER_CLIENTCONTEXTFACTORY": "scrapy.core.downloader.contextfactory"
         ".BrowserLikeContextFactory",
     }
     # One request, since another that came just after the failure would get a try of its own.
-    result = crawl([site.url().replace("http", "https")], **strict)
+    result = crawl([site.url()], **strict)
     assert result.failed == {"/": "RobotsUnreachable"}
     assert result.stats["robotstxt/request_count"] == 1
     assert site.paths == []

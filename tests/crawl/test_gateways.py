@@ -1,9 +1,11 @@
 """Requests that a middleware or a spider sends through a scraping API."""
 
 import json
+import time
 from urllib.parse import quote, urlencode, urlsplit
 
 import pytest
+import scrapy
 from scrapy import Request
 
 from ..support.crawls import Component
@@ -151,3 +153,23 @@ def test_what_is_believed_through_a_gateway(api, site, crawl, status, is_doubted
     crawl(site.urls("/a"), ROBOTS_PLUS_PATIENCE=1.2, **rewriting(api, {"query": site}))
     assert site.pages == pages
     assert (site.fetches > 1) == is_doubted
+
+
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_tunnel_that_is_refused_is_waited_for(new_site, crawl, reactor, status):
+    """A 429 is the proxy's own. A 503 says that it cannot reach the site."""
+    if scrapy.version_info[:2] == (2, 15) and "TWISTED_REACTOR_ENABLED" in reactor:
+        pytest.skip("Scrapy 2.15 has no proxies without a reactor")
+    site, tunnels = new_site(listens=False).listen_with_tls(), new_site()
+    site.default = Reply(headers={"Connection": "close"})  # so that each page needs a tunnel
+
+    def answer(address):
+        is_out = len(site.pages) == 3 and time.monotonic() < site.hits[-1].at + 4
+        return status if is_out else 200
+
+    tunnels.default = answer
+    targets = [{"url": url, "meta": {"proxy": tunnels.url("")}} for url in site.numbered(6)]
+    result = crawl(targets, CONCURRENT_REQUESTS=1, **reactor)
+    assert (len(result.got), result.failed) == (6, {})
+    [warning] = result.logged("WARNING")
+    assert warning.startswith(f"via {tunnels.host}:" if status == 429 else f"{site.host} seems")

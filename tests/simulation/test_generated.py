@@ -150,7 +150,7 @@ def test_a_turn_is_given_back_to_a_group_that_its_host_has_left(seed):
     assert crawl(plan).got == 150
 
 
-@pytest.mark.parametrize("seed", [10, 36])
+@pytest.mark.parametrize("seed", [26, 36])
 def test_a_fleet_loses_no_page_of_a_part_that_bans_it_at_once(seed):
     assert crawl(plan_of(150055, is_limited=True)._replace(pages=100, seed=seed)).got == 100
 

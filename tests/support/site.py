@@ -1,7 +1,9 @@
 """A real HTTP server on loopback that remembers what it was asked."""
 
 import itertools
+import select
 import socket
+import ssl
 import sys
 import threading
 import time
@@ -9,6 +11,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import trustme
 
 
 @dataclass
@@ -65,12 +69,26 @@ class Handler(BaseHTTPRequestHandler):
 
     do_POST = do_GET
 
+    def do_CONNECT(self):
+        """As a proxy. The site's `default` gives the status for each tunnel."""
+        status, self.close_connection = self.server.default(self.path), True
+        self.send_response(status)
+        self.end_headers()
+        host, _, port = self.path.partition(":")
+        assert host.startswith("127.")
+        if status == 200:
+            with socket.create_connection((host, int(port))) as far:
+                ends = {far: self.connection, self.connection: far}
+                while data := (ready := select.select(ends, [], [])[0][0]).recv(65536):
+                    ends[ready].sendall(data)
+
     def log_message(self, *args):
         pass
 
 
 class Site(ThreadingHTTPServer):
     request_queue_size = 128
+    scheme = "http"
 
     def __init__(self, host, *, listens=True):
         super().__init__((host, 0), Handler, bind_and_activate=False)
@@ -88,6 +106,15 @@ class Site(ThreadingHTTPServer):
         self.server_activate()
         threading.Thread(target=self._serve, daemon=True).start()
 
+    def listen_with_tls(self):
+        """In place of `listen`, with a certificate that nobody trusts."""
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        trustme.CA().issue_cert(self.host).configure_cert(tls)
+        self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
+        self.scheme = "https"
+        self.listen()
+        return self
+
     def route(self, path, *replies):
         """Each reply in turn; the last one stays."""
         self.routes[path] = list(replies)
@@ -100,7 +127,7 @@ class Site(ThreadingHTTPServer):
         return self.robots(f"User-agent: *\nCrawl-delay: {seconds}\nDisallow: /private")
 
     def url(self, path="/"):
-        return f"http://{self.host}:{self.port}{path}"
+        return f"{self.scheme}://{self.host}:{self.port}{path}"
 
     def urls(self, *paths):
         return [self.url(path) for path in paths]
