@@ -308,11 +308,11 @@ class Pacer:
         }
 
     def serve_only_direct(self) -> bool:
-        """For a closing engine. True while a direct download is about to get its turn."""
+        """For a closing engine. True while a direct download is about to get its turn or its verdict."""
         for lane in list(self._lanes()):
             if lane.waiting:
                 lane.advance()
-        return any(lane.has_direct_soon for lane in self._lanes())
+        return bool(self._verdicts.direct) or any(lane.has_direct_soon for lane in self._lanes())
 
     def close(self) -> None:
         self._sharing.flush()

@@ -12,9 +12,11 @@ from twisted.internet.defer import Deferred
 
 from .._answers.errors import Stopped
 from .._answers.outage import doubled
+from .._answers.refusals import TOO_FAST
 from .._answers.retries import Retries
 from .._reporting.reporter import Reporter
 from .._requests.gateways import target_url
+from .._requests.kinds import is_media
 from .answer import is_turned_away
 from .controller import Controller
 from .feedback import Attempt, Refusal
@@ -56,7 +58,10 @@ class Verdicts:
         self._scopes, self._retries, self._reporter = scopes, retries, reporter
         self._at_stake, self._send_control = at_stake, send_control
         self._can_keep = services.scheduler.can_keep
+        self._is_scheduled = services.scheduler.is_scheduled
         self._kept_back: Counter[str] = Counter()
+        self.direct = 0
+        """The direct downloads among those."""
 
     async def goes_again(self, request: Request, attempt: Attempt) -> bool:
         refusal = attempt.refusal
@@ -65,17 +70,22 @@ class Verdicts:
         if not self._retries.may_retry(request, refusal.status):
             Strikes.take(request)  # a callback may pass its meta on
             return False
+        is_direct = not self._is_scheduled(request)
         self._kept_back[attempt.host] += 1
+        self.direct += is_direct
         try:
             goes_again = await self._decide(request, attempt)
         except Stopped:
             goes_again = True  # which a job keeps for its next run
         finally:
+            self.direct -= is_direct
             self._kept_back[attempt.host] -= 1
             if not self._kept_back[attempt.host]:
                 del self._kept_back[attempt.host]
         if not goes_again:
             Strikes.take(request)  # an errback may yield the request afresh
+            if refusal.status in TOO_FAST and request.meta.get("redirect_reasons"):
+                self._reporter.redirected_to_refusal(attempt.origin.host, request, refusal.status)
         elif Strikes.of(request).tries >= self._retries.tries(request, refusal.status):
             self._reporter.refunded()
         if self._retries.is_by_scrapy(refusal.status):
@@ -176,9 +186,9 @@ class Verdicts:
             return scrapys
         # A 403 or a long hold is no bad luck.
         may_be_chance = not refusal.is_block and Strikes.of(request).hold <= _SPREAD_SECONDS
-        is_alone = may_be_chance and self._at_stake(refusal.place.host) <= 1
+        may_be_link = self._at_stake(refusal.place.host) <= 1 and not is_media(request)
         member = self._scopes.member_of(self._limit_of(refusal), refusal.place)
-        return tries_needed(state, refusal.kind, member, standing, scrapys, is_alone=is_alone)
+        return tries_needed(state, refusal.kind, member, standing, scrapys, is_alone=may_be_chance and may_be_link)
 
     async def _time_next_try(
         self,

@@ -308,6 +308,15 @@ class Reporter:
             )
             self._log.some("hosts that fail at any speed", logging.WARNING, message)
 
+    def redirected_to_refusal(self, host: str, request: Request, status: int) -> None:
+        if self._log.is_first("detour", host):
+            message = (
+                f"A page was redirected to {printable(target_url(request))}, which keeps answering "
+                f"{status}. If that is how the site refuses, each page that it sends there is "
+                "lost. Name such a redirect in ROBOTS_PLUS_IS_REFUSAL, and it is waited out"
+            )
+            self._log.some("hosts that redirect to a refusal", logging.WARNING, message)
+
     def quota_used_up(self, host: str) -> None:
         if self._log.is_first("limit", host):
             self._stats.inc_value("robots_plus/limited_hosts")
@@ -387,8 +396,8 @@ class Reporter:
     def finishing_direct_downloads(self, count: int, seconds: float) -> None:
         if self._log.is_first("finishing", ""):
             message = (
-                f"Finishing {requests(count)} for media before the stop, since a job cannot keep "
-                f"them. That takes {seconds:g} s at most"
+                f"Finishing {requests(count)} of pipelines and callbacks before the stop, since a "
+                f"job cannot keep them. That takes {seconds:g} s at most"
             )
             self._log.write(logging.INFO, message)
 

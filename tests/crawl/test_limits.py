@@ -83,6 +83,13 @@ def test_a_refusal_that_only_the_user_knows(site, crawl, cache, refusal, setting
     assert len(result.got) == len(set(served)) == 40
 
 
+def test_the_log_points_out_a_redirect_that_may_be_a_refusal(site, crawl):
+    site.route("/wait", Reply(status=429)).route("/a", redirect("/wait"))
+    [warning] = crawl([chain(*site.urls("/", "/a"))]).logged("WARNING")
+    assert site.url("/wait") in warning
+    assert "ROBOTS_PLUS_IS_REFUSAL" in warning
+
+
 def test_a_page_that_was_refused_with_a_redirect_may_then_redirect(site, crawl):
     site.route("/a", redirect("/wait"), redirect("/b"))
     crawl([site.url("/a")], ROBOTS_PLUS_IS_REFUSAL=leads_to_waiting_room)

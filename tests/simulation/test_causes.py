@@ -388,6 +388,16 @@ def test_a_403_with_retry_after_is_a_hold():
     promises.all_hold(world)
 
 
+def test_broken_media_get_no_more_tries_than_in_plain_scrapy():
+    site = Site("shop.test")
+    cdn = Site("cdn.test", troubles=[Trouble(500, only=lambda path: path[-1] in "13579")])
+    pages = zip(site.numbered(20), cdn.numbered(20), strict=True)
+    world = World(site, cdn, **STARTPROJECT)
+    world.ask(*(Request(url, meta={"media": [media]}) for url, media in pages)).run()
+    assert (len(world.got), world.failed) == (30, {500: 10})
+    assert cdn.refusals <= 10 * 3 + 3
+
+
 def with_media(trouble, **settings):
     site, images = Site("shop.test"), Site("images.test", troubles=[trouble])
     pages = zip(site.numbered(40), images.numbered(40, "/image"), strict=True)

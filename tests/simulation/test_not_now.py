@@ -273,6 +273,14 @@ def test_a_job_that_stops_finishes_the_media_of_its_items(has_jobdir, files, tmp
     promises.delays_hold(world)
 
 
+def test_a_job_that_stops_finishes_media_that_waits_between_its_tries(tmp_path):
+    site = Site("shop.test", troubles=[Trouble(500, seconds=1.5, paths="/media")])
+    world = World(site, jobdir=tmp_path).ask(*site.numbered(40))
+    world.ask(Request(site.url("/"), meta={"media": [site.url("/media/0")]}))
+    world.run(stop_after=0.5)
+    assert site.url("/media/0") in world.got
+
+
 def test_a_job_that_stops_waits_for_the_file_of_its_media_and_for_a_minute_at_most(tmp_path):
     site, media = Site("a.test"), Site("b.test", delay=1, latency=2)
     world = World(site, media, jobdir=tmp_path)
