@@ -247,10 +247,13 @@ class Controller(Findings):
         outliers.add(part, FEWEST_REFUSALS, 0)  # it is known to be healthy at once
         if self.search.is_confirmed or part not in outliers or self.blame(kind).doubtful <= 0:
             return False
-        spared = outliers.members(are_refused=False)
-        if has_left := self.coverage.leave([part], spared, kind, control.at, self.search):
+        return self._part_leaves(part, kind, control.at)
+
+    def _part_leaves(self, part: str, kind: str, now: float) -> bool:
+        spared = self.outliers_of(kind).members(are_refused=False)
+        if has_left := self.coverage.leave([part], spared, kind, now, self.search):
             self.is_control_due = False
-            self._start_afresh(control.at)
+            self._start_afresh(now)
         return has_left
 
     def _start_afresh(self, now: float) -> None:
@@ -538,6 +541,11 @@ class Controller(Findings):
         if was_closed or (closes_again and not counts.is_noisy):
             sign = Sign.BAN if self.is_block else Sign.CLOSURE
         is_heavy = refused > pages / 3
+        # Beside the pages of free parts, a limit on one seems to refuse below a carried rate.
+        part = self.only_refused_part(kind)
+        is_noise = part and search.noise.history.is_noise_heavy(kind, sent_at)
+        if is_noise and self._part_leaves(part, kind, sent_at):
+            return
         search.cut(sent_at, kind, refused, sign)
         self.troubles += bool(sign) or is_heavy or search.is_confirmed
 

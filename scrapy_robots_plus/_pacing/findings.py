@@ -212,6 +212,13 @@ class Findings:
         may_try = self.blame(kind).has_recovered and not is_dear
         return self.outliers_of(kind).members(are_refused=False) if may_try else []
 
+    def only_refused_part(self, kind: str) -> str:
+        """Empty unless there is one, and others have been served."""
+        outliers = self.outliers_of(kind)
+        refused = {*outliers.members(are_refused=True), *self.members}
+        is_alone = len(refused) == 1 and outliers.members(are_refused=False) and not self.is_group
+        return refused.pop() if is_alone else ""
+
     def spares_healthy_pages(self, kind: str) -> bool:
         """As far as is known, such a refusal meets only broken pages."""
         is_closing = self.search.noise.kind(kind).closure > BRIEF_CLOSURE

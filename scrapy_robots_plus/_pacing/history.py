@@ -135,6 +135,9 @@ class History:
         )
         return max(rates, default=0.0)
 
+    def is_noise_heavy(self, kind: str, now: float) -> bool:
+        return self.heavy_noise(kind, self.carried(kind, now)) > 0
+
     def heavy_noise(self, kind: str, carried: float) -> float:
         """The share that is refused below the rate `carried`, or 0 if that may be the usual."""
         slow = [each for each in self.periods if 0 < each.speed < carried]

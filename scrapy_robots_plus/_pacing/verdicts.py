@@ -188,7 +188,9 @@ class Verdicts:
         may_be_chance = not refusal.is_block and Strikes.of(request).hold <= _SPREAD_SECONDS
         may_be_link = self._at_stake(refusal.place.host) <= 1 and not is_media(request)
         member = self._scopes.member_of(self._limit_of(refusal), refusal.place)
-        return tries_needed(state, refusal.kind, member, standing, scrapys, is_alone=may_be_chance and may_be_link)
+        return tries_needed(
+            state, refusal.kind, member, standing, scrapys, is_alone=may_be_chance and may_be_link
+        )
 
     async def _time_next_try(
         self,

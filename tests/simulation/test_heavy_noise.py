@@ -10,6 +10,7 @@ from scrapy import Request
 from scrapy_robots_plus._pacing.controller import Controller
 
 from ..support.limiters import TokenBucket
+from .engine import Engine
 from .generator import crawl, plan_of
 from .sites import Site, Trouble
 from .test_causes import chain
@@ -103,3 +104,24 @@ def test_broken_posts_are_not_sent_again_and_again_as_probes(seed):
     world.ask(*(Request(url, method="POST") for url in site.numbered(200))).run(stop_after=4000)
     assert len(world.got) >= 99
     assert max(Counter(hit.path for hit in site.page_hits).values()) < 20
+
+
+@pytest.mark.parametrize("seed", [67, 81, 83])
+def test_a_strict_limit_on_one_part_does_not_pass_for_a_dead_backend(seed):
+    """Each page's callback downloads from the API, which leaves the other pages no turn."""
+    dice = random.Random(seed)
+    site = Site("shop.test", latency=0.04, limiter=TokenBucket(3, burst=1))
+    site.refusal, site.jitter = Trouble(429, paths="/api"), lambda: dice.uniform(0.3, 2)
+
+    class WithSlowCallbacks(Engine):
+        async def _direct(self, request):
+            await self.clock.sleep(dice.uniform(0, 0.08))
+            await super()._direct(request)
+
+    world = World(site, CONCURRENT_REQUESTS_PER_DOMAIN=8)
+    world.stays_until = 120
+    pages = zip(site.numbered(100), site.numbered(100, "/api"), strict=True)
+    world.ask(*(Request(url, meta={"media": [api]}) for url, api in pages))
+    world.run(engine=WithSlowCallbacks)
+    assert (len(world.got), world.logged("WARNING")) == (200, [])
+    assert site.refusals < 70
