@@ -308,7 +308,7 @@ class Pacer:
         }
 
     def serve_only_direct(self) -> bool:
-        """For a closing engine. True while a direct download is about to get its turn or its verdict."""
+        """For a closing engine. True while a direct download is about to get a turn or verdict."""
         for lane in list(self._lanes()):
             if lane.waiting:
                 lane.advance()
