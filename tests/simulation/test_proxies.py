@@ -2,8 +2,10 @@
 
 import math
 import random
+from itertools import cycle
 
 import pytest
+from scrapy import Request
 from scrapy.core.downloader.handlers.http11 import TunnelError
 
 from ..support.crawls import STARTPROJECT
@@ -136,3 +138,17 @@ def test_a_proxys_limit_on_tunnels_is_its_own(limiter, status):
     assert (len(world.got), world.failed) == (400, {})
     assert last_answer(world) < 1.5 * limiter.bound(400)
     assert all(text.startswith("via proxy0.test:8080 ") for text in world.logged("WARNING"))
+
+
+def test_the_routes_of_a_file_that_keeps_failing_take_turns():
+    """The first is down for a while, and the second for good."""
+    site = Site("shop.test")
+
+    def failure(proxy, now):
+        return ConnectionRefusedError() if proxy == PROXIES[1] or now < 5 else None
+
+    world = Pool(site, proxies=PROXIES, failure=failure)
+    pages = zip(site.numbered(20), cycle(PROXIES[:2]))
+    world.ask(*(Request(url, meta={"proxy": proxy}) for url, proxy in pages))
+    world.run(stop_after=30)
+    assert len(world.got) == 10

@@ -150,3 +150,12 @@ def test_a_paused_worker_leaves_the_host_to_the_others():
     world.run(workers=2, stop_after=120)
     assert len(world.got) == 30
     promises.delays_hold(world)
+
+
+def test_a_direct_download_that_no_callback_awaits_keeps_the_crawl_open():
+    site = Site("paced.test", delay=5)
+    world = World(site).ask(site.url("/"))
+    download = Request(site.url("/direct"))
+    world.clock.call_later(0.08, lambda: world.clock.start(world.runs[0].download(download)))
+    world.run()
+    assert [hit.path for hit in site.served] == ["/", "/direct"]
