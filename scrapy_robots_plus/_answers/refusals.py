@@ -26,8 +26,11 @@ _NOT_CONNECTED = re.compile(
     "gaierror|((Download)?ConnectionRefused|DNSLookup|NoRoute|CannotResolveHost|Tunnel)Error"
 )
 _NO_TUNNEL = re.compile("(Tunnel|Proxy|ClientHttpProxy)Error")
-_TUNNEL_DENIED = re.compile(r"(^|'status': )4\d\d\b")
-_DISCONNECTED = re.compile("Connection(Error|Lost|Done)|ResponseFailed|DownloadFailedError")
+_TUNNEL_STATUS = re.compile(r"(?:^|'status': )(4\d\d)\b")
+_DISCONNECTED = re.compile(
+    "Connection(Error|Lost|Done)|ResponseFailed|(DownloadFailed|ResponseDataLoss)Error"
+)
+_IN_BROWSER = re.compile(r"net::ERR_(\w*CONNECTION_|EMPTY_RESPONSE|NAME_NOT_|ADDRESS_UNREACHABLE)")
 _BAD_CERTIFICATE = re.compile(r"certificate.verify.failed|VerificationError", re.IGNORECASE)
 _DURATION = re.compile(rb"(\d+(?:\.\d+)?)\s*(?:(ms)|([dhms])[a-z]*)?\s*", re.IGNORECASE)
 _UNITS = {b"ms": 0.001, b"s": 1, b"m": 60, b"h": 3600, b"d": 86400}
@@ -46,7 +49,9 @@ def is_from_cache(response: Response) -> bool:
 
 
 def is_broken_connection(error: BaseException) -> bool:
-    """No such host, or a connection that was refused or reset."""
+    """No such host, or a connection that was refused, reset or cut short."""
+    if type(error).__module__.startswith("playwright."):  # which has one class for all of them
+        return bool(_IN_BROWSER.search(str(error)))
     return has_not_connected(error) or _is_named(error, _DISCONNECTED)
 
 
@@ -56,12 +61,15 @@ def has_not_connected(error: BaseException) -> bool:
     return _is_named(error, _NOT_CONNECTED) or type(error).__name__ == "ConnectError"
 
 
-def is_proxys_failure(error: BaseException) -> bool:
-    """For a download through a proxy: that could not be reached, or has denied the tunnel. With a
-    server error for the tunnel, it is the site that could not be reached.
+def is_proxys_failure(error: BaseException, *, is_in_pool: bool = True) -> bool:
+    """For a download through a proxy: that could not be reached, or has denied the tunnel.
+
+    With a server error for the tunnel, it is the site that could not be reached. A 403 may be for
+    one site too, which must not close the only proxy to the others.
     """
     if tunnel := next((each for each in causes(error) if _is_named(each, _NO_TUNNEL)), None):
-        return bool(_TUNNEL_DENIED.search(str(tunnel)))
+        denial = _TUNNEL_STATUS.search(str(tunnel))
+        return bool(denial and (is_in_pool or denial[1] != "403"))
     return has_not_connected(error)
 
 

@@ -1,8 +1,12 @@
 """Whether Scrapy will try a failed request again, and having it do so once more or not at all."""
 
+from collections.abc import Iterable
+from typing import Any
+
 from scrapy import Request
 from scrapy.http.request import NO_CALLBACK
 from scrapy.settings import BaseSettings, default_settings
+from scrapy.utils.misc import load_object
 
 from .._settings.components import entries_for, is_enabled
 
@@ -11,10 +15,11 @@ _KEPT_FROM_CACHE = "_robots_plus_kept_from_cache"
 _KEPT_FROM_REDIRECT = "_robots_plus_kept_from_redirect"
 _MAY_HAVE_HAD_EFFECT = (403, 520)
 
+Cause = int | Exception
+"""A refusal's status, or the error that its download has raised."""
+
 
 class Retries:
-    """A `status` of None stands for a download that has raised an error."""
-
     def __init__(self, settings: BaseSettings, spider: object) -> None:
         self._spider = spider
         self._enabled = settings.getbool("RETRY_ENABLED") and (
@@ -25,34 +30,40 @@ class Retries:
         self._handled = [int(status) for status in settings.getlist("HTTPERROR_ALLOWED_CODES")]
         self._times = settings.getint("RETRY_TIMES")
         self._statuses = {int(status) for status in settings.getlist("RETRY_HTTP_CODES")}
-        self._never = set(default_settings.RETRY_HTTP_CODES) - self._statuses
+        self._errors = _classes(settings.getlist("RETRY_EXCEPTIONS"))
+        self._usual_errors = _classes(default_settings.RETRY_EXCEPTIONS)
         self._has_cache = settings.getbool("HTTPCACHE_ENABLED")
 
-    def may_retry(self, request: Request, status: int | None) -> bool:
+    def may_retry(self, request: Request, cause: Cause) -> bool:
         """False where the spider has asked to get such a failure itself."""
-        meta = request.meta
-        if not self._enabled or meta.get("dont_retry") or status in self._never:
+        is_usual = cause in default_settings.RETRY_HTTP_CODES or isinstance(
+            cause, self._usual_errors
+        )
+        is_extra = not self.is_by_scrapy(cause)
+        if not self._enabled or request.meta.get("dont_retry") or (is_usual and is_extra):
             return False
-        is_extra = status in _MAY_HAVE_HAD_EFFECT and not self.is_by_scrapy(status)
-        if request.method not in ("GET", "HEAD") and (is_extra or not self._allowed(request)):
+        is_risky = is_extra and (isinstance(cause, Exception) or cause in _MAY_HAVE_HAD_EFFECT)
+        if request.method not in ("GET", "HEAD") and (is_risky or not self._allowed(request)):
             return False
-        return not self.is_handled(request, status)
+        return isinstance(cause, Exception) or not self.is_handled(request, cause)
 
-    def is_handled(self, request: Request, status: int | None) -> bool:
+    def is_handled(self, request: Request, status: int) -> bool:
         # A media pipeline takes every status, only to log it.
-        if status is None or status < 300 or request.callback is NO_CALLBACK:
+        if status < 300 or request.callback is NO_CALLBACK:
             return False
         meta, handled = request.meta, getattr(self._spider, "handle_httpstatus_list", self._handled)
         handles_all = self._handles_all or meta.get("handle_httpstatus_all")
         return bool(handles_all or status in meta.get("handle_httpstatus_list", handled))
 
-    def is_by_scrapy(self, status: int | None) -> bool:
-        return status is None or status in self._statuses
+    def is_by_scrapy(self, cause: Cause) -> bool:
+        return (
+            cause in self._statuses if isinstance(cause, int) else isinstance(cause, self._errors)
+        )
 
-    def tries(self, request: Request, status: int | None) -> int:
+    def tries(self, request: Request, cause: Cause) -> int:
         """How often plain Scrapy asks for a page that always fails in this way."""
         is_retried = self._enabled and not request.meta.get("dont_retry")
-        return self._allowed(request) + 1 if is_retried and self.is_by_scrapy(status) else 1
+        return self._allowed(request) + 1 if is_retried and self.is_by_scrapy(cause) else 1
 
     def allow_one_more(self, request: Request) -> None:
         """The failure still passes every middleware."""
@@ -92,3 +103,7 @@ class Retries:
     def _allowed(self, request: Request) -> int:
         allowed = request.meta.get("max_retry_times")
         return self._times if allowed is None else int(allowed)
+
+
+def _classes(names: Iterable[Any]) -> tuple[type, ...]:
+    return tuple(map(load_object, names))

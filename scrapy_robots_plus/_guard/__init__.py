@@ -30,7 +30,7 @@ class Guard:
     ) -> None:
         self._admission, self._sender = admission, sender
         self._retrying, self._inspection = retrying, inspection
-        self.admit, self.take_back = admission.admit, admission.take_back
+        self.admit = admission.admit
         self.before_retry, self.left_downloader = retrying.before_retry, admission.left_downloader
 
     def download(self, client: Client, request: Request) -> Awaitable[Response]:
@@ -47,13 +47,23 @@ class Guard:
         """Returns what `process_response` does. Raises what the errback is to get."""
         if await self._retrying.goes_again(request, response):
             delete_body_file(response)
-            return not_to_filter(request.replace(priority=request.priority - 1))
+            return _next_try(request)
         try:
             return await self._inspection.inspect(request, response)
         except Drop:
             delete_body_file(response)
             raise
 
+    def take_back(self, request: Request, error: Exception) -> Request | None:
+        """Returns what `process_exception` does."""
+        if self._retrying.goes_again_after(request, error):  # one that Scrapy does not retry
+            return _next_try(request)
+        return self._admission.take_back(request, error)
+
     async def _download_changed(self, client: Client, request: Request, old: Ticket) -> Response:
         await self._admission.admit_changed(request, old)
         return await self.download(client, request)
+
+
+def _next_try(request: Request) -> Request:
+    return not_to_filter(request.replace(priority=request.priority - 1))

@@ -15,6 +15,7 @@ class Retrying:
     def __init__(self, services: PacingServices, pacer: Pacer, cache: HttpCache | None) -> None:
         self._scheduler, self._memory = services.scheduler, services.engine.memory
         self._pacer, self._cache = pacer, cache
+        self.goes_again_after = pacer.goes_again_after
 
     def before_retry(self, request: Request, result: object) -> Awaitable[bool] | None:
         """Scrapy is about to try a refused page again or to give it up, as we have it do."""

@@ -23,7 +23,7 @@ from .._answers.refusals import (
     may_pass,
     retry_after,
 )
-from .._answers.retries import Retries
+from .._answers.retries import Cause, Retries
 from .._reporting.reporter import Reporter
 from .._requests.gateways import is_routes_own, target_url
 from .._requests.kinds import CONTROL, is_own
@@ -78,6 +78,10 @@ class Refusal(NamedTuple):
     """Its headers say that a quota is used up."""
     hold: float
     """The seconds of its `Retry-After`, unless a page that is known to be at fault repeats it."""
+
+    @property
+    def cause(self) -> Cause:
+        return self.status or self.error
 
 
 class _Served(NamedTuple):
@@ -328,7 +332,7 @@ class Feedback:
         elif limit.key == attempt.host and limit.refused:
             is_telling = status in TOO_FAST or state.refuses_healthy_pages(kind)
             self._scopes.join_slowed_group(place, limit.refused.address if is_telling else "", kind)
-        if self._retries.may_retry(request, status):
+        if self._retries.may_retry(request, refusal.cause):
             self._retries.keep_from_cache(request)
             self._retries.keep_from_redirect(request, status)
 
@@ -338,7 +342,7 @@ class Feedback:
         """If a whole pool of proxies fails, that is waited out as its sites' outage."""
         if response:
             return is_routes_own(request, response)
-        if not is_proxys_failure(error):
+        if not is_proxys_failure(error, is_in_pool=self._scopes.proxies_rotate):
             return False
         self._proxy_failures += 1
         in_a_row = max(self._proxy_failures, strikes.tries)
@@ -352,7 +356,7 @@ class Feedback:
         others = [x for x in self.attempts.values() if x.host == attempt.host and not x.ended_at]
         since = min(limit.state.since, attempt.sent_at)
         is_handled = not (
-            CONTROL in request.meta or self._retries.may_retry(request, refusal.status)
+            CONTROL in request.meta or self._retries.may_retry(request, refusal.cause)
         )
         is_awaited = refusal.is_block and any(each.sent_at <= since for each in others)
         return Answer(

@@ -10,7 +10,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from .._answers.errors import Drop, Obstacle, RobotsForbidden, RobotsUnreachable, TurnedBack
-from .._answers.refusals import STATUSES, retry_after
+from .._answers.refusals import STATUSES, is_broken_connection, retry_after
 from .._answers.retries import Retries
 from .._eviction import make_room
 from .._reporting.reporter import Reporter
@@ -199,6 +199,9 @@ class Pacer:
             return False
         if attempt.response and isinstance(result, Response) and (is_last or result.status >= 400):
             self._feedback.reviewed(request, attempt, result, is_last)
+        is_unknown = not (attempt.response or attempt.refusal)
+        if is_unknown and isinstance(result, Exception) and is_broken_connection(result):
+            self.answered(request, result)  # a browser says so only when its page has failed
         if not attempt.refusal:
             return False
         self._heed(attempt)
@@ -210,6 +213,12 @@ class Pacer:
         if attempt.goes_again is None:
             attempt.goes_again = await self._verdicts.goes_again(request, attempt)
         return attempt.goes_again
+
+    def goes_again_after(self, request: Request, error: Exception) -> bool:
+        """Whether `goes_again` has said so, and no middleware has raised an error of its own."""
+        attempt = self._feedback.attempts.get(request)
+        refusal = attempt and attempt.goes_again and attempt.refusal
+        return bool(refusal and refusal.error is error)
 
     def left_downloader(self, request: Request, url: str = "") -> None:
         """`url` is what the request was admitted for, if a middleware has changed that since."""

@@ -32,7 +32,7 @@ _SPREAD_SECONDS = 2.0
 """The least between a page's first refusal and its last try."""
 _JOINING_SECONDS = 6.0
 """The same while its host's neighbours are refused too. It takes a while to see a shared limit."""
-_BAN_SECONDS = 11.0
+_PAST_BAN_SECONDS = 11.0
 """The same where no control can tell a short ban from broken pages."""
 _MAX_WAIT_FOR_PAGE = 15.0
 """For another page to show that the host is open. Then a control does."""
@@ -67,7 +67,7 @@ class Verdicts:
         refusal = attempt.refusal
         assert refusal
         self._retries.let_redirect(request)
-        if not self._retries.may_retry(request, refusal.status):
+        if not self._retries.may_retry(request, refusal.cause):
             Strikes.take(request)  # a callback may pass its meta on
             return False
         is_direct = not self._is_scheduled(request)
@@ -86,9 +86,9 @@ class Verdicts:
             Strikes.take(request)  # an errback may yield the request afresh
             if refusal.status in TOO_FAST and request.meta.get("redirect_reasons"):
                 self._reporter.redirected_to_refusal(attempt.origin.host, request, refusal.status)
-        elif Strikes.of(request).tries >= self._retries.tries(request, refusal.status):
+        elif Strikes.of(request).tries >= self._retries.tries(request, refusal.cause):
             self._reporter.refunded()
-        if self._retries.is_by_scrapy(refusal.status):
+        if self._retries.is_by_scrapy(refusal.cause):
             (self._retries.allow_one_more if goes_again else self._retries.allow_no_more)(request)
         return goes_again
 
@@ -106,7 +106,7 @@ class Verdicts:
             limit = self._limit_of(refusal)
             attempt.is_tested = limit.state.phase is not Phase.OPEN
         may_be_banned = self._may_be_banned(limit, refusal)
-        has_outlasted_ban = attempt.sent_at - strikes.own[0][0] >= 0.95 * _BAN_SECONDS
+        has_outlasted_ban = attempt.sent_at - strikes.own[0][0] >= 0.95 * _PAST_BAN_SECONDS
         if may_be_banned and has_outlasted_ban and not attempt.is_tested:
             # A page that went with it may yet be served, here or to another worker.
             await self._spread(attempt.sent_at)
@@ -125,10 +125,10 @@ class Verdicts:
             is_only = bool(status) and state.refuses_one_page and not self._can_keep(request)
             may_be_broken = not limit.control and (is_only or _has_failed_alone(strikes, state))
             if may_be_broken or not self._config.enforce:
-                return strikes.tries < self._retries.tries(request, status)
+                return strikes.tries < self._retries.tries(request, refusal.cause)
         standing = strikes.standing(state, kind)
         needed = self._tries_needed(request, state, refusal, standing)
-        spread = _BAN_SECONDS if may_be_banned else _SPREAD_SECONDS
+        spread = _PAST_BAN_SECONDS if may_be_banned else _SPREAD_SECONDS
         if len(standing) < needed:
             await self._time_next_try(request, attempt, state, standing, needed, spread)
             return True
@@ -179,7 +179,7 @@ class Verdicts:
     def _tries_needed(
         self, request: Request, state: Controller, refusal: Refusal, standing: list[float]
     ) -> int:
-        scrapys = self._retries.tries(request, refusal.status)
+        scrapys = self._retries.tries(request, refusal.cause)
         if refusal.is_routes:  # it has said that it is busy, and the site is not asked
             return max(MAX_TRIES, scrapys)
         if refusal.is_block and state.blame(refusal.kind).is_sure:
@@ -272,7 +272,7 @@ class Verdicts:
         status = getattr(limit.error, "status", None)
         if limit.state.is_block or not self._config.enforce:
             return True
-        if not self._retries.may_retry(request, status):
+        if not self._retries.may_retry(request, status or limit.error):
             return True
         if limit.control:  # it may have died with only the pages that are like it
             patterns = limit.refused_patterns
@@ -280,7 +280,7 @@ class Verdicts:
             return bool(status) and is_untried and len(patterns) < _MAX_PATTERNS
         # Nothing has shown that it is the host and not the pages.
         strikes = Strikes.of(request)
-        has_tries = strikes.tries < self._retries.tries(request, status)
+        has_tries = strikes.tries < self._retries.tries(request, status or limit.error)
         return _has_failed_alone(strikes, limit.state) or (has_tries and not can_be_kept)
 
 

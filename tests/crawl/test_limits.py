@@ -83,6 +83,32 @@ def test_a_refusal_that_only_the_user_knows(site, crawl, cache, refusal, setting
     assert len(result.got) == len(set(served)) == 40
 
 
+def cut_short(site, pages):
+    """For 3 s after so many pages. That outlasts the tries of a broken page."""
+    whole = []
+
+    def answer(hit):
+        if len(whole) == pages and hit.at < whole[-1] + 3:
+            return Reply(headers={"Content-Length": 5000})
+        whole.append(hit.at)
+        return Reply()
+
+    site.default = answer
+    return site
+
+
+def test_bodies_that_are_cut_short_are_waited_out(site, crawl, reactor):
+    result = crawl(cut_short(site, 3).numbered(8), CONCURRENT_REQUESTS=1, **reactor)
+    assert (len(result.got), result.failed) == (8, {})
+
+
+def test_an_error_that_is_taken_out_of_the_retries_goes_to_the_spider_at_once(site, crawl):
+    site.route("/cut", Reply(headers={"Content-Length": 5000}))
+    result = crawl([chain(*site.urls("/", "/cut"))], RETRY_EXCEPTIONS=[TimeoutError])
+    assert (list(result.failed), site.pages) == (["/cut"], ["/", "/cut"])
+    assert "robots_plus/controls" not in result.stats
+
+
 def test_the_log_points_out_a_redirect_that_may_be_a_refusal(site, crawl):
     site.route("/wait", Reply(status=429)).route("/a", redirect("/wait"))
     [warning] = crawl([chain(*site.urls("/", "/a"))]).logged("WARNING")

@@ -85,6 +85,17 @@ def test_navigations_are_checked_and_paced(site, new_site, crawl, browser):
     ] == []
 
 
+def test_a_connection_that_fails_is_tried_again(site, crawl, browser):
+    def hang_up(hit):
+        if hit.at < site.page_hits[0].at + 1:  # Chromium tries again by itself, but at once
+            raise ConnectionResetError
+        return Reply()
+
+    site.default = hang_up
+    result = crawl([page(site.url("/"))], **browser)
+    assert (result.got, result.failed) == (["/"], {})
+
+
 def test_the_parts_of_a_page_are_checked_and_not_paced(site, new_site, crawl, browser):
     cdn, slow, adverts, exempt = new_site().delay(500), new_site(), new_site(), new_site()
     slow.robots("", after=500)

@@ -81,7 +81,7 @@ def test_the_pages_of_a_dead_proxy_wait_for_it_and_the_others_do_not(error):
     assert last_answer(world) < 90
 
 
-@ERRORS
+@pytest.mark.parametrize("error", [ConnectionRefusedError, lambda: tunnel_error(403)])
 @pytest.mark.parametrize("dead", [1, 2])
 def test_no_page_waits_for_a_dead_proxy_if_its_next_try_may_get_another(error, dead):
     site = Site("shop.test", latency=0.1)
@@ -100,13 +100,14 @@ def test_a_whole_pool_that_is_down_is_waited_for():
     assert last_answer(world) < 180
 
 
-def test_a_site_that_a_proxy_cannot_reach_is_waited_for_alone():
+@pytest.mark.parametrize("status", [403, 503])
+def test_a_site_that_a_proxy_denies_or_cannot_reach_is_waited_for_alone(status):
     down, up = Site("down.test", latency=0.1), Site("up.test", latency=0.1)
 
     class OneSiteDown(Pool):
         async def send(self, request):
             if down.host in request.url and 1 < self.clock.now() < 21:
-                raise tunnel_error(503)
+                raise tunnel_error(status)
             return await super().send(request)
 
     world = OneSiteDown(down, up, proxies=PROXIES[:1], failure=lambda *_: None)
@@ -117,10 +118,8 @@ def test_a_site_that_a_proxy_cannot_reach_is_waited_for_alone():
     assert [text.split()[0] for text in world.logged("WARNING")] == [down.host]
 
 
-@pytest.mark.parametrize(
-    ("limiter", "status"), [(lambda: InFlight(4, 0.2), 403), (lambda: TokenBucket(20), 429)]
-)
-def test_a_proxys_limit_on_tunnels_is_its_own(limiter, status):
+@pytest.mark.parametrize("limiter", [lambda: InFlight(4, 0.2), lambda: TokenBucket(20)])
+def test_a_proxys_limit_on_tunnels_is_its_own(limiter):
     sites, limiter = [Site(f"site{number}.test", latency=0.2) for number in range(4)], limiter()
 
     class Limited(Pool):
@@ -130,7 +129,7 @@ def test_a_proxys_limit_on_tunnels_is_its_own(limiter, status):
             return response
 
     def failure(proxy, now):
-        return None if limiter.allows(now) else tunnel_error(status)
+        return None if limiter.allows(now) else tunnel_error(429)
 
     world = Limited(*sites, proxies=PROXIES[:1], failure=failure)
     world.ask(*(url for x in zip(*(x.numbered(100) for x in sites), strict=True) for url in x))
