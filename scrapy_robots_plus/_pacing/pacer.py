@@ -317,11 +317,12 @@ class Pacer:
         }
 
     def serve_only_direct(self) -> bool:
-        """For a closing engine. True while a direct download is about to get a turn or verdict."""
+        """For a closing engine. True while a direct download is about to get its next try."""
         for lane in list(self._lanes()):
             if lane.waiting:
                 lane.advance()
-        return bool(self._verdicts.direct) or any(lane.has_direct_soon for lane in self._lanes())
+        may_rest = self._scheduler.in_place and self._verdicts.next_try_at > self._clock.now()
+        return bool(may_rest) or any(lane.has_direct_soon for lane in self._lanes())
 
     def close(self) -> None:
         self._sharing.flush()

@@ -4,6 +4,7 @@ A page is broken once it has had the tries that Scrapy gives it, spread over som
 host is shown to have been open at each of them.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable
 
@@ -58,10 +59,9 @@ class Verdicts:
         self._scopes, self._retries, self._reporter = scopes, retries, reporter
         self._at_stake, self._send_control = at_stake, send_control
         self._can_keep = services.scheduler.can_keep
-        self._is_scheduled = services.scheduler.is_scheduled
         self._kept_back: Counter[str] = Counter()
-        self.direct = 0
-        """The direct downloads among those."""
+        self.next_try_at = -math.inf
+        """The latest of the requests that rest between two tries, unless their host is down."""
 
     async def goes_again(self, request: Request, attempt: Attempt) -> bool:
         refusal = attempt.refusal
@@ -70,15 +70,12 @@ class Verdicts:
         if not self._retries.may_retry(request, refusal.cause):
             Strikes.take(request)  # a callback may pass its meta on
             return False
-        is_direct = not self._is_scheduled(request)
         self._kept_back[attempt.host] += 1
-        self.direct += is_direct
         try:
             goes_again = await self._decide(request, attempt)
         except Stopped:
             goes_again = True  # which a job keeps for its next run
         finally:
-            self.direct -= is_direct
             self._kept_back[attempt.host] -= 1
             if not self._kept_back[attempt.host]:
                 del self._kept_back[attempt.host]
@@ -109,7 +106,7 @@ class Verdicts:
         has_outlasted_ban = attempt.sent_at - strikes.own[0][0] >= 0.95 * _PAST_BAN_SECONDS
         if may_be_banned and has_outlasted_ban and not attempt.is_tested:
             # A page that went with it may yet be served, here or to another worker.
-            await self._spread(attempt.sent_at)
+            await self._spread(limit.state, attempt.sent_at)
             limit.refresh()
             await self._next_change(limit)
             limit = self._limit_of(refusal)
@@ -141,11 +138,11 @@ class Verdicts:
         was_early = attempt.strikes and attempt.strikes.was_test and self._at_stake(place.host) > 1
         began = _spread_from(standing, state, kind)
         if standing[-1] - began < 0.95 * spread or (was_early and not is_private):
-            await self._spread(began, spread)
+            await self._spread(state, began, spread)
             return True
         may_get_limit = limit.is_unlike_controls and limit.key == place.host
         if may_get_limit and len(standing) < min(2 * needed, MAX_TRIES):
-            await self._spread(standing[-1])
+            await self._spread(state, standing[-1])
             return True
         if not limit.control and (not refusal.is_routes or state.spares_healthy_pages(kind)):
             return standing[0] >= state.open_at and not state.blame(kind)
@@ -212,13 +209,22 @@ class Verdicts:
             # The control after it would otherwise have the better chance with a limit.
             is_rested = blame.is_in_doubt and self._at_stake(attempt.host) <= 1
             began = _spread_from(strikes, state, kind)
-            await self._spread(max(strikes[-1], state.open_at) if is_rested else began, spread)
+            await self._spread(
+                state, max(strikes[-1], state.open_at) if is_rested else began, spread
+            )
         elif len(strikes) > 2:  # or the last few pages would use up their tries in a moment
-            await self._waits.sleep(doubled(0.1, len(strikes) - 3, _SPREAD_SECONDS / 2))
+            await self._rest(state, doubled(0.1, len(strikes) - 3, _SPREAD_SECONDS / 2))
 
-    async def _spread(self, began: float, seconds: float = _SPREAD_SECONDS) -> None:
+    async def _spread(
+        self, state: Controller, began: float, seconds: float = _SPREAD_SECONDS
+    ) -> None:
         if (wait := min(began + seconds - self._store.now(), seconds)) > 0:
-            await self._waits.sleep(wait)
+            await self._rest(state, wait)
+
+    async def _rest(self, state: Controller, seconds: float) -> None:
+        if not state.is_down:
+            self.next_try_at = max(self.next_try_at, self._waits.clock.now() + seconds)
+        await self._waits.sleep(seconds)
 
     async def _is_part_open(self, refusal: Refusal, sent_at: float) -> bool:
         limit, place, has_asked = self._limit_of(refusal), refusal.place, False

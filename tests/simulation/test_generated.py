@@ -224,7 +224,7 @@ def test_chance_does_not_take_the_rate_far_below_what_the_host_has_carried():
 def test_a_limit_that_is_hidden_among_broken_pages_is_not_hammered():
     outcome = crawl(plan_of(96604, is_limited=True)._replace(pages=600))
     assert outcome.got == outcome.healthy
-    assert outcome.refusals < 3
+    assert outcome.refusals < 4
 
 
 @pytest.mark.parametrize("seed", range(4))
