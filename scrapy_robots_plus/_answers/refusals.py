@@ -61,7 +61,7 @@ def has_not_connected(error: BaseException) -> bool:
     return _is_named(error, _NOT_CONNECTED) or type(error).__name__ == "ConnectError"
 
 
-def is_proxys_failure(error: BaseException, *, is_in_pool: bool = True) -> bool:
+def is_proxys_failure(error: BaseException, *, is_in_pool: bool) -> bool:
     """For a download through a proxy: that could not be reached, or has denied the tunnel.
 
     With a server error for the tunnel, it is the site that could not be reached. A 403 may be for

@@ -342,6 +342,8 @@ class Feedback:
         """If a whole pool of proxies fails, that is waited out as its sites' outage."""
         if response:
             return is_routes_own(request, response)
+        if CONTROL in request.meta:  # its site's pages wait until it has an answer
+            return False
         if not is_proxys_failure(error, is_in_pool=self._scopes.proxies_rotate):
             return False
         self._proxy_failures += 1

@@ -6,8 +6,7 @@ from scrapy import Request
 from scrapy.http.request import NO_CALLBACK
 
 from .._answers.errors import Stopped, TurnedBack
-from .._answers.refusals import is_proxys_failure, may_pass
-from .._requests.gateways import TARGET, is_routes_own, target_url
+from .._requests.gateways import TARGET, is_routes_own
 from .._requests.kinds import CONTROL
 from .._requests.origin import origin_of
 from .._scrapy.engine import EngineAdapter
@@ -15,7 +14,6 @@ from .._time.waits import Waits
 from .controls import NEW_SESSION, Control
 from .findings import Findings
 from .limit import Limit
-from .places import route_of
 
 _META = {"dont_retry": True, "dont_cache": True, "dont_redirect": True}
 _BROWSER = ("playwright", "playwright_context")
@@ -70,7 +68,7 @@ class Controls:
     async def _download(
         self, limit: Limit, control: Control, request: Request, after: float
     ) -> None:
-        number, response, is_routes = limit.controls_sent, None, False
+        number, response = limit.controls_sent, None
         try:
             if after:
                 await self._waits.sleep(after)
@@ -80,12 +78,10 @@ class Controls:
             raise
         except Exception as error:  # the limit has heard of it, if it was the site's doing
             is_turned_back = isinstance(error, TurnedBack)
-            has_route = bool(route_of(request, target_url(request)))
-            is_routes = has_route and is_proxys_failure(error) and may_pass(error)
         if not limit.is_sending_control or limit.controls_sent != number:
             limit.cache.counted(request, response)
             return
-        if not (is_turned_back or limit.cache.failed(control, request, response) or is_routes):
+        if not (is_turned_back or limit.cache.failed(control, request, response)):
             limit.controls.drop(control.url)  # a rule, a cache or a middleware has ended it
         limit.is_sending_control = False
         limit.notify()

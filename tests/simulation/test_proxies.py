@@ -12,7 +12,7 @@ from ..support.crawls import STARTPROJECT
 from ..support.limiters import InFlight, TokenBucket
 from .engine import Engine
 from .generator import FAST, last_answer
-from .sites import Site
+from .sites import Site, Trouble
 from .world import World
 
 PROXIES = [f"http://proxy{number}.test:8080" for number in range(4)]
@@ -89,6 +89,15 @@ def test_no_page_waits_for_a_dead_proxy_if_its_next_try_may_get_another(error, d
     world.ask(*site.numbered(200)).run()
     assert (len(world.got), world.failed) == (200, {})
     assert last_answer(world) < 8
+
+
+@pytest.mark.parametrize("dies_at", [1.2, 1.6, 2, 3, 5])
+def test_a_proxy_that_dies_for_good_while_its_site_is_tested_ends_the_crawl(dies_at):
+    site = Site("shop.test", latency=0.1, troubles=[Trouble(503, 1, 20)], limiter=TokenBucket(10))
+    failure = failing(ConnectionRefusedError, PROXIES, dies_at)
+    world = Pool(site, proxies=PROXIES[:1], failure=failure, ROBOTS_PLUS_PATIENCE=30)
+    assert world.ask(*site.numbered(40)).run().reason == "robots_plus_incomplete"
+    assert world.clock.now() < 120
 
 
 def test_a_whole_pool_that_is_down_is_waited_for():
