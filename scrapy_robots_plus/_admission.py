@@ -65,6 +65,7 @@ class Admission:
     ) -> None:
         self._config, self._waits = services.config, services.waits
         self._scheduler, self._engine = services.scheduler, services.engine
+        self._store = services.store
         self._checker, self._pacer, self._cache, self._reporter = checker, pacer, cache, reporter
         self._repeats = Repeats(self._scheduler, self._waits.clock)
         self.tickets: dict[Request, Ticket] = {}
@@ -86,6 +87,8 @@ class Admission:
         """The agent, the file or the host's clock may have changed since `admit`. Raises a
         `Drop` or `TurnedBack`.
         """
+        if self._store.is_behind:
+            await self._waits.clock.awaitable(self._store.catch_up())
         try:
             return self._check_again(request, ticket)
         except MustWait as error:

@@ -255,7 +255,7 @@ class Crawl:
 
     def _is_busy(self) -> bool:
         """An idle crawl can wait for the updates of each second."""
-        return bool(self._engine.downloads)
+        return bool(self._engine.downloads or self._admission.tickets)
 
     async def _tick(self) -> None:
         while True:

@@ -99,9 +99,10 @@ def _open(config: Config, settings: BaseSettings, stack: ExitStack) -> dict[str,
 def _lift(name: str, config: Config, places: dict[str, Store]) -> None:
     """A key as it is listed, or a host or a URL, for the host and all its parts."""
     keys = dict.fromkeys(row.host for row in _rows(places))
-    host = config.clock_of(host_named(name))
+    host = host_named(name)
+    owners = host, config.clock_of(host)
     is_listed = name in keys and name != host
-    found = [name] if is_listed else [key for key in keys if key.partition("/")[0] == host]
+    found = [name] if is_listed else [key for key in keys if key.partition("/")[0] in owners]
     if not found:
         raise Mistake(f"{name} is not held or limited; --lift takes a name from the list")
     for store in places.values():

@@ -107,10 +107,13 @@ class FileCache(Generic[T]):
         url, came_from = origin.url + self._path, self._scheduler.queue_of(request)
         if entry.outage and entry.waiters is None and entry.outage.is_old(self._clock.now()):
             entry.outage = entry.routes = None
+        # Another worker may have the file. It would take back what this one queues elsewhere.
+        is_others = self._scheduler.is_shared and came_from and came_from.awaits is Awaits.TURN
         if outage := entry.outage:
             if entry.routes:
                 entry.routes.offer(self._fetcher.routes.key(request), request)
-            has_waited = has_waited or bool(came_from) or self._scheduler.has_left_waiting(url)
+            has_queued = bool(came_from) or self._scheduler.has_left_waiting(url)
+            has_waited = has_waited or (has_queued and not is_others)
             outage.holds_media |= is_media(request)
             is_late = is_media(request) and has_waited and outage.has_outlasted_media
             if (is_late or self._gives_up(outage, has_waited)) and not _awaits_other_route(entry):
@@ -121,7 +124,8 @@ class FileCache(Generic[T]):
         # Once the file has failed, each is queued again under the file that it needs. Some may be
         # for another origin, or cached.
         queue = Queue(url if outage else origin.url, Awaits.FILE, origin.host)
-        if came_from and not outage:
+        held_until = max(entry.held_until, outage.retry_at - MAX_PAUSE if outage else 0.0)
+        if came_from and (not outage or (is_others and held_until > self._clock.now())):
             queue = came_from
         opens = partial(_when_loaded, entry, queue, partial(self._scheduler.open_queue, queue))
 

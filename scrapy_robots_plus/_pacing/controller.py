@@ -354,7 +354,9 @@ class Controller(Findings):
         self._count(answer, standing := self.standing(answer.strikes, kind))
         if self.phase is not Phase.OPEN:
             return
-        self.kind, self.is_block, self.is_explained = kind, answer.is_block, answer.is_stated
+        self.kind, self.is_block = kind, answer.is_block
+        # Each worker counts a quota by itself, so only a rate keeps them all within it.
+        self.is_explained = answer.is_stated and not self.workers.are_many
         search.hold = answer.retry_after or search.hold
         if blame and self.needs_stand_in and blame.run >= 2 * blame.max_run:
             self._pause(Phase.CHECKING, answer.at, search.rest)

@@ -65,7 +65,9 @@ def wait_of(lane: Lane, download_delay: float) -> HostWait:
         name = lane.name if "/" in closed.refusing else lane.place._replace(part="").lane
         return HostWait(name, lane.waiting, cause, seconds, is_next_try=True, kind="outage")
     each, cause = delay and delay + lane.response_time, f"its delay of {delay:g} s"
-    kind, shared = "delay", ""
+    if schedule.name != lane.place.host:
+        cause = f"the delay of {delay:g} s of {schedule.name}"
+    kind, shared = "delay", schedule.name
     for limit in limits:
         by_others = each
         search, quota = limit.state.search, limit.quota

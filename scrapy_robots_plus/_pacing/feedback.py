@@ -27,7 +27,7 @@ from .._answers.retries import Cause, Retries
 from .._reporting.reporter import Reporter
 from .._requests.gateways import is_routes_own, target_url
 from .._requests.kinds import CONTROL, is_own
-from .._requests.origin import Origin, origin_of
+from .._requests.origin import Origin
 from .answer import Answer, kind_of
 from .caches import says_nothing
 from .controller import Controller
@@ -50,9 +50,7 @@ _LIMIT_HEADERS = CHALLENGE_HEADERS | QUOTA_HEADERS
 class Attempt:
     """One download, from when it leaves until it has passed the middlewares."""
 
-    origin: Origin
     host: str
-    """The name of its clock."""
     sent_at: float
     limits: list[Limit]
     strikes: Strikes | None
@@ -117,8 +115,8 @@ class Feedback:
         self._candidates = Candidates(self._config.max_origins)
         self._proxy_failures = 0
 
-    def sent(self, request: Request, origin: Origin, host: str, limits: list[Limit]) -> None:
-        attempt = Attempt(origin, host, self._store.now(), limits, Strikes.take(request))
+    def sent(self, request: Request, origin: Origin, limits: list[Limit]) -> None:
+        attempt = Attempt(origin.host, self._store.now(), limits, Strikes.take(request))
         self.attempts[request] = attempt
         for limit in limits:
             limit.sent(request)
@@ -141,7 +139,7 @@ class Feedback:
             return attempt
         allowance = self._read_quota(request, attempt, result)
         if is_challenge(result):
-            self._reporter.blocked(attempt.origin.host, "a challenge", CONTROL not in request.meta)
+            self._reporter.blocked(attempt.host, "a challenge", CONTROL not in request.meta)
         elif error := self._error_in(request, attempt, result):
             self._refused(request, attempt, error, result, allowance)
         else:
@@ -189,8 +187,7 @@ class Feedback:
 
     def replayed(self, request: Request, origin: Origin, response: Response) -> None:
         """By Scrapy's HTTP cache. The host has served it once, so it can be a control."""
-        host = self._config.clock_of(origin.host)
-        self._control_from(request, target_url(request), host, response)
+        self._control_from(request, target_url(request), origin.host, response)
 
     def past_of(self, key: str) -> tuple[Controller, KnownControls]:
         """For a new limit: what its served pages have shown, and which of them can be controls."""
@@ -201,8 +198,7 @@ class Feedback:
             if key == each.route:
                 state.record(Answer(each.sent_at, each.at))
                 continue
-            origin = origin_of(each.url)
-            part = part_of(each.url, origin.host if origin else host, self._config)
+            part = part_of(each.url, host, self._config)
             if not self._candidates.is_repeated(each.url):
                 controls.offer(host + part, each.control)
             if not slash or key.removeprefix(host) in widenings(part):
@@ -220,7 +216,7 @@ class Feedback:
             is_refusal = status != 403 or not self._retries.is_handled(request, status)
             is_refusal = is_refusal or bool(retry_after(response, self._clock.wall()))
         else:
-            is_refusal = status in self._config.host_policy(attempt.origin.host).refusals
+            is_refusal = status in self._config.host_policy(attempt.host).refusals
             is_refusal = is_refusal or (status > 400 and is_routes_own(request, response))
         if is_refusal:
             return ServerError(f"HTTP {status}", status)
@@ -245,7 +241,7 @@ class Feedback:
         url, host, strikes = target_url(request), attempt.host, attempt.strikes
         self._proxy_failures = 0
         if not is_own(request):
-            self._scheduler.served(attempt.origin.host)
+            self._scheduler.served(attempt.host)
             self._scopes.guests.served(host)
         control = self._control_from(request, url, host, response)
         own = strikes.by(is_route=False) if strikes else ()
@@ -256,7 +252,7 @@ class Feedback:
             self._retries.refund(request, strikes.tries)
         if not self._has_limit(attempt):
             return
-        place = place_of(request, attempt.origin, self._config)
+        place = place_of(request, attempt.host, self._config)
         for limit in self._scopes.covering(place):
             if not (limit.is_route or is_own(request)):
                 if control and limit.is_shown_wrong_by(control, place):
@@ -275,17 +271,17 @@ class Feedback:
         response: Response | None,
         allowance: Allowance | None,
     ) -> None:
-        place = place_of(request, attempt.origin, self._config)
+        place = place_of(request, attempt.host, self._config)
         status, strikes = response.status if response else None, attempt.strikes or Strikes()
         is_stated = bool(allowance and not allowance.remaining)
         hold = retry_after(response, self._clock.wall()) if response else 0.0
         is_routes = bool(place.route) and self._is_routes(request, response, error, strikes)
-        is_users = status in self._config.host_policy(attempt.origin.host).refusals
+        is_users = status in self._config.host_policy(attempt.host).refusals
         is_block = status == 403 and not (hold or is_stated or is_users)
         kind = BY_ROUTE * is_routes + kind_of(status, hold)
         refusal = Refusal(place, error, status, kind, is_block, is_routes, is_stated, hold)
         attempt.refusal = refusal
-        if not self._config.backs_off(attempt.origin.host, place.part):
+        if not self._config.backs_off(attempt.host, place.part):
             attempt.goes_again = False
             return
         if self._scopes.takes_next_proxy(status, is_route=is_routes):
@@ -396,15 +392,16 @@ class Feedback:
                 self._refund_quota(request, attempt)
             return None
         attempt.states_quota = True
-        place = place_of(request, attempt.origin, self._config)
-        if not self._config.backs_off(attempt.origin.host, place.part):
+        place = place_of(request, attempt.host, self._config)
+        if not self._config.backs_off(attempt.host, place.part):
             return None
         limit = self._scopes.of_quota(place)
-        if not limit.quota:  # parts whose counts reset together have one count
-            others = (other.quota for other in self._scopes.beside(place.host) if other.quota)
-            same = (quota for quota in others if quota.resets_near(now + allowance.seconds))
-            limit.quota = next(same, None) or Quota()
-        if response.status in STATUSES and not allowance.remaining:
+        is_overrun = response.status in STATUSES and not allowance.remaining
+        if is_overrun or not limit.quota:  # another part may have the same count
+            others = (x.quota for x in self._scopes.beside(place.host) if x.quota != limit.quota)
+            same = (quota for quota in others if quota and quota.is_like(allowance, now))
+            limit.quota = next(same, limit.quota) or Quota()
+        if is_overrun:
             limit.quota.refused(sent_at)
         limit.quota.update(allowance, sent_at, now, self._uncounted(attempt, limit))
         if limit.quota.is_used_up:
@@ -415,7 +412,7 @@ class Feedback:
         """A quota does not cover a page whose answer does not state it."""
         if not any(limit.quota for limit in self._scopes.beside(attempt.host)):
             return  # as for most hosts with a limit, whose URLs then need no parsing
-        for limit in self._scopes.covering(place_of(request, attempt.origin, self._config)):
+        for limit in self._scopes.covering(place_of(request, attempt.host, self._config)):
             if limit.quota:
                 limit.quota.refund()
 
@@ -428,7 +425,7 @@ class Feedback:
             is_overlapping = each.states_quota and each.ended_at > attempt.sent_at
             if is_other and (is_overlapping or not each.ended_at):
                 urls.append(target_url(request))
-        parts = (part_of(url, attempt.origin.host, self._config) for url in urls)
+        parts = (part_of(url, attempt.host, self._config) for url in urls)
         covering = (self._scopes.covering(Place(attempt.host, part)) for part in parts)
         return sum(any(each.quota is limit.quota for each in limits) for limits in covering)
 

@@ -2,7 +2,7 @@
 
 One request at a time has the lane's turn. A host with a delay also has one lease in the store,
 which that request needs. A delay starts when the holder's download has ended, so no queue,
-handshake or jitter can shorten it.
+handshake or jitter can shorten it. Lanes that share a delay stand in line for it.
 
     IDLE -> ASKING -> READY -> ASSIGNED -> DOWNLOADING -> RELEASING -> IDLE
 
@@ -109,8 +109,6 @@ class Lane:
         self._claimed: list[Limit] = []
         self._turns = self._asks_lost = 0
         self._assigned_at = -math.inf
-        self._taken_until = -math.inf
-        """By another lane or crawl, as the store last told."""
         self._direct: dict[Deferred[None], Request] = {}
         """The direct downloads that wait in place."""
         self._timer: Timer | None = None
@@ -146,7 +144,8 @@ class Lane:
     def hold(self) -> tuple[float, str]:
         """The seconds left of a `Retry-After` or of a quota that is used up, and which it is."""
         limits, holds, now = self.limits, self._holds, self._clock.now()
-        keys = {*keys_around(self.place.host, self.place.part), *(limit.key for limit in limits)}
+        keys = {self.schedule.name, *keys_around(self.place.host, self.place.part)}
+        keys.update(limit.key for limit in limits)
         found = [(left, holds.cause(key)) for key in keys if (left := holds.left(key)) > 0]
         for quota in (limit.quota for limit in limits):
             if quota and quota.is_used_up:
@@ -155,7 +154,7 @@ class Lane:
 
     def wait(self) -> float:
         """Seconds until what the site has asked for allows the next turn."""
-        return max(self.schedule.wait(), self.hold()[0], self._taken_until - self._clock.now())
+        return max(self.schedule.wait(), self.hold()[0])
 
     def may_send(self, request: Request) -> bool:
         if self._closed_for() > 0:
@@ -247,26 +246,33 @@ class Lane:
         if self.state in (State.ASKING, State.RELEASING) or self._services.waits.stopped:
             return
         if self._direct and self.state in (State.READY, State.ASSIGNED):
-            # Direct downloads go first: the engine may be waiting for them before it frees a slot,
-            # and a holder that is stuck may be waiting in a middleware for one of them.
-            stuck_in = self._assigned_at + _STUCK_SECONDS - self._clock.now()
-            if self.state is State.READY or (stuck_in <= 0 and not self._is_holder_due()):
+            if self._yields_to_direct():
                 self._assign_to_direct()
                 return
-            self._advance_in(stuck_in if stuck_in > 0 else _STUCK_SECONDS)
+            self._advance_in(_STUCK_SECONDS)
         if self.state is State.READY and self._services.engine.is_closing:
             self._release(0.0)  # no request will come for it
         elif not self.waiting or self._needs_no_turns():
             self._size_if_served = -math.inf
-            self._give_back_lease()
+            self._stand_aside()
             self._let_all_go()
         elif not self._direct and self._services.scheduler.is_postponed(self.name):
-            self._give_back_lease()  # each turn would only postpone its request again
+            self._stand_aside()  # each turn would only postpone its request again
         elif self.state is State.IDLE:
             if (wait := self._seconds_to_turn()) > 0:
                 self._advance_in(wait)
             else:
                 self._begin_turn()
+
+    def make_way(self) -> None:
+        """For a direct download of another lane, which shares its delay."""
+        if self._direct:
+            return
+        if self.state is State.IDLE:
+            self._leave_line()
+        elif self._yields_to_direct():
+            self.overtaken.update(filter(None, [self.holder]))
+            self._release(0.0)
 
     def sort_again(self) -> None:
         """Its holder belongs in another lane now, as may the next. One that does not ends this."""
@@ -295,17 +301,30 @@ class Lane:
         if self._clock.now() < self._tenure_ends:
             self._kept, self._lease = self._lease, None
         elif self._lease:  # a worker with a direct download asks first
-            self._taken_until = self._clock.now() + self.schedule.rests_for() + _MIN_POLL
+            self.schedule.taken_until = self._clock.now() + self.schedule.rests_for() + _MIN_POLL
 
     def _give_back_lease(self) -> None:
         if lease := self._kept:
             self._kept = None
             self._services.store.release(lease, max(self.schedule.rests_for(), 0.0))
 
-    def _is_holder_due(self) -> bool:
-        """Whether it is past the middlewares, and only waits for the time that it has reserved."""
-        holder = self.holder
-        return bool(holder and any(limit.has_asked(holder) for limit in self.limits))
+    def _leave_line(self) -> None:
+        if self.schedule.leave_line(self):
+            self._give_back_lease()
+
+    def _stand_aside(self) -> None:
+        self._give_back_lease()
+        if self.state is State.IDLE:
+            self._leave_line()
+
+    def _yields_to_direct(self) -> bool:
+        """The engine may be waiting for a direct download before it frees a slot, and a holder that
+        is stuck may be waiting in a middleware for one. One that has reserved a time is not stuck.
+        """
+        if self.state is not State.ASSIGNED or not (holder := self.holder):
+            return self.state is State.READY
+        is_stuck = self._clock.now() >= self._assigned_at + _STUCK_SECONDS
+        return is_stuck and not any(limit.has_asked(holder) for limit in self.limits)
 
     def _closed_for(self) -> float:
         return max(self.schedule.closed_for(), self.hold()[0])
@@ -337,13 +356,26 @@ class Lane:
     def _seconds_to_turn(self) -> float:
         store, engine, delay = self._services.store, self._services.engine, self.schedule.delay()
         if not self._takes_turns():
+            self._stand_aside()
             return self._closed_for()
         # An engine that takes no requests would sit on the lease, and keep others from the host.
         is_idle = (engine.is_paused or engine.is_closing) and not self._direct
         if (delay and store.outage) or is_idle:
-            self._give_back_lease()
+            self._stand_aside()
             return _STUCK_SECONDS
-        waits = [self.wait(), store.distrusted_until + delay - self._clock.now() if delay else 0.0]
+        distrusted_for = store.distrusted_until + delay - self._clock.now() if delay else 0.0
+        for_all, own = max(self.schedule.wait(), distrusted_for, 0.0), self._own_wait()
+        if for_all > _MAX_KEPT_DELAY:
+            self._give_back_lease()
+        if own > for_all or not delay:
+            self._stand_aside()
+        elif not self.schedule.join_line(self, is_urgent=bool(self._direct)):
+            return _STUCK_SECONDS if self._direct else math.inf
+        return max(for_all, own)
+
+    def _own_wait(self) -> float:
+        """Seconds, for all that the other lanes of its delay may not have to wait for."""
+        waits = [self.hold()[0]]
         if not self._direct:
             if self._standby_until <= self._clock.now() and self.waiting <= self._size_if_served:
                 self._asks_lost = 1
@@ -356,8 +388,6 @@ class Lane:
             wait = math.inf if is_behind_control else limit.wait(self._head_start(limit))
             is_in_line = wait > 0 and not (self._has_control() or self._is_tested(limit))
             waits.append(limit.in_line(self.advance, wait) if is_in_line else wait)
-        if max(waits) > _MAX_KEPT_DELAY:
-            self._give_back_lease()
         return max(waits)
 
     def _is_tested(self, limit: Limit) -> bool:
@@ -377,6 +407,7 @@ class Lane:
         limits = self.pacing()
         for limit in limits:
             if limit.state.wants_control and limit.control and not limit.is_sending_control:
+                self._leave_line()  # the control may belong in another lane
                 self._send_control(limit)
                 return
         self._claimed = limits
@@ -389,7 +420,7 @@ class Lane:
         elif delay:
             self._give_back_lease()
             self.state = State.ASKING
-            self._services.waits.spawn(self._ask(Lease(self.place.host, delay)))
+            self._services.waits.spawn(self._ask(Lease(self.schedule.name, delay)))
         else:
             self._grant(None)
 
@@ -406,7 +437,7 @@ class Lane:
             return
         # A holder may give it back up to a lease early, but a delay follows even then.
         wait = max(taken_for - LEASE_SECONDS, min(taken_for, max(lease.delay, _MIN_POLL)))
-        self._taken_until = now + wait
+        self.schedule.taken_until = now + wait
         if self._services.scheduler.is_shared and not self._services.store.outage:
             self._asks_lost += 1
             # The first time, up to a delay may be the rest after an earlier run's last turn.
@@ -468,6 +499,7 @@ class Lane:
     def _become_idle(self) -> None:
         self.state = State.IDLE
         self.unclaim()
+        self._leave_line()
         for limit in self.limits:  # other lanes first, so that they take fair turns
             limit.notify()
         self.advance()

@@ -265,7 +265,7 @@ class Limit:
         self._turns.pop(request, None)
         self._in_flight[request] = self.state.pauses
         if self.quota:
-            self.quota.spend()
+            self.quota.spend(self._clock.now())
 
     def ended(self, request: Request, answer: Answer | None = None) -> None:
         """With no `answer`, the request has not gone, or says nothing of this limit."""
@@ -273,6 +273,8 @@ class Limit:
         self._asking.pop(request, None)
         was_in_flight = request in self._in_flight
         pauses = self._in_flight.pop(request, 0)
+        if was_in_flight and self.quota:
+            self.quota.answered()
         if was_in_flight and self.delay:  # from the end, as a host's delay counts
             self.tell(partial(Controller.keep_delay, until=self.now() + self.delay))
         if answer:

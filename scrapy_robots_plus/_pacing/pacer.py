@@ -22,6 +22,7 @@ from .._requests.queue import Awaits
 from .._robotstxt.decision import Decision
 from .._robotstxt.pace import NO_PACE, Pace
 from .._robotstxt.printable import printable
+from .._settings.config import NAMED_GROUP
 from .._stores.protocol import Store, Updates
 from .._time.waits import MustWait
 from .explaining import announce, pace_of, wait_of
@@ -102,7 +103,7 @@ class Pacer:
             self._scopes.review_guest(name, self._at_stake(name))
         queue = self._scheduler.queue_of(request) if self._scheduler.is_shared else None
         if queue and queue.awaits is Awaits.TURN and queue != lane.name:
-            self._scopes.agree(place_of(request, origin, self._config), queue)
+            self._scopes.agree(place_of(request, origin.host, self._config), queue)
         for limit in lane.limits[-1:] if CONTROL in request.meta else ():
             if not limit.is_wanted(request, limit.state, limit.control):
                 raise TurnedBack if limit.is_sending_control else Drop("Its host has left a group")
@@ -161,10 +162,9 @@ class Pacer:
     def sent(self, request: Request, origin: Origin) -> bool:
         """True if the request took a turn. `answered` must follow."""
         lane = self._lane_of(request, origin) if self.may_pace(origin) else None
-        name = self._config.clock_of(origin.host)
         if departures := self._reporter.departures:
             departures.left(request, target_url(request), *pace_of(request, lane))
-        self._feedback.sent(request, origin, name, lane.limits if lane else [])
+        self._feedback.sent(request, origin, lane.limits if lane else [])
         if CONTROL in request.meta:
             self._reporter.sent_control()
         if not lane:
@@ -172,7 +172,7 @@ class Pacer:
         had_turn = lane.holder is request
         lane.sent(request)
         if delay := lane.schedule.delay():  # in case the process dies before the answer
-            self._sharing.delay(name, delay)
+            self._sharing.delay(lane.schedule.name, delay)
         return had_turn
 
     def answered(self, request: Request, result: Response | BaseException) -> None:
@@ -181,14 +181,14 @@ class Pacer:
         if attempt.refusal:
             self._heed(attempt)
         elif isinstance(result, Response) and not attempt.response:
-            self.heed_retry_after(request, attempt.origin, result)
+            self._heed_retry_after(request, attempt.host, result)
         if attempt.refusal and attempt.goes_again is None and not attempt.refusal.is_routes:
             limit = self._scopes.of_site(attempt.refusal.place)
             if limit.state.is_control_due:
                 self._controls.send(limit, after=out_of_step(limit.state, attempt.sent_at))
         if host := self._hosts.get(attempt.host):
             if delay := host.schedule.delay():
-                self._sharing.delay(attempt.host, delay)
+                self._sharing.delay(host.schedule.name, delay)
             for lane in list(host.lanes.values()):
                 lane.answered(request, attempt.ended_at - attempt.sent_at)
 
@@ -227,14 +227,16 @@ class Pacer:
             if departures := self._reporter.departures:
                 departures.settled(request, bool(attempt.refusal))
         if self._hosts and (origin := origin_of(url or target_url(request))):
-            self._withdraw(request, self._config.clock_of(origin.host), has_left=True)
+            self._withdraw(request, origin.host, has_left=True)
 
     # A robots.txt keeps no delay and no limit of its own host. But it would never get through one
     # that other hosts keep full.
 
     @asynccontextmanager
     async def route_turn(self, request: Request, origin: Origin) -> AsyncIterator[None]:
-        route = place_of(request, origin, self._config).route if self._scopes.has_routes else ""
+        route = (
+            place_of(request, origin.host, self._config).route if self._scopes.has_routes else ""
+        )
         # A file that fails at once can try the other routes.
         if not (limit := self._scopes.limits.get(route)) or limit.is_dead_route:
             yield
@@ -250,20 +252,20 @@ class Pacer:
         """To its host's group, the file is a page. Returns the seconds that it has waited."""
         if not self._scopes.limits:
             return 0.0
-        place, began = place_of(request, origin, self._config), self._clock.now()
+        place, began = place_of(request, origin.host, self._config), self._clock.now()
         if group := self._scopes.group_of(place):
             await self._lane_at(Place(place.host)).take_turn(request, group)
-            self._feedback.sent(request, origin, place.host, [group])
+            self._feedback.sent(request, origin, [group])
         return self._clock.now() - began
 
     def file_answered(self, request: Request, origin: Origin, response: Response) -> int:
         """Returns how many hosts wait with this one for a limit that has refused it."""
-        self.heed_retry_after(request, origin, response)
+        self._heed_retry_after(request, origin.host, response)
         if request in self._feedback.attempts:
             self._feedback.answered(request, response)
         if response.status not in STATUSES or not self._config.backs_off(origin.host, ""):
             return 0
-        place = place_of(request, origin, self._config)
+        place = place_of(request, origin.host, self._config)
         if not (place.host in self._scopes or is_routes_own(request, response)):
             self._feedback.refused_before_serving(place, response)
         group = self._scopes.group_of(place)
@@ -271,13 +273,11 @@ class Pacer:
 
     # Holds and rates, of this crawl and of others.
 
-    def heed_retry_after(self, request: Request, origin: Origin, response: Response) -> None:
+    def _heed_retry_after(self, request: Request, host: str, response: Response) -> None:
         """For a file, a challenge or a control, whose refusal teaches nothing else."""
         is_sites = response.status in STATUSES and not is_routes_own(request, response)
-        if is_sites and self._config.paces(origin.host):
-            self._hold(
-                self._config.clock_of(origin.host), retry_after(response, self._clock.wall())
-            )
+        if is_sites and self._config.paces(host):
+            self._hold(self._config.clock_of(host), retry_after(response, self._clock.wall()))
 
     def held_for(self, host: str) -> float:
         """Seconds for which a host has told us to keep off, even from its robots.txt."""
@@ -368,12 +368,12 @@ class Pacer:
     def _heed(self, attempt: Attempt) -> None:
         """A bare `Retry-After` covers the whole host. Beside a quota, it is that quota's."""
         if (refusal := attempt.refusal) and refusal.hold:
-            key = attempt.host
+            key = self._config.clock_of(attempt.host)
             if refusal.is_routes:
                 key = refusal.place.route
             elif refusal.is_stated:
                 key = self._scopes.of_quota(refusal.place).key
-            if self._config.paces(attempt.origin.host):
+            if self._config.paces(attempt.host):
                 self._hold(key, refusal.hold)
             attempt.refusal = refusal._replace(hold=0.0)
 
@@ -460,13 +460,14 @@ class Pacer:
             limit.ended(request)
 
     def _lane_of(self, request: Request, origin: Origin) -> Lane | None:
-        name, scopes = self._config.clock_of(origin.host), self._scopes
-        if not (name in self._hosts or (scopes.limits and (name in scopes or scopes.has_routes))):
+        name, scopes = origin.host, self._scopes
+        has_clock = self._config.clock_of(name) in self._hosts
+        if not (has_clock or (scopes.limits and (name in scopes or scopes.has_routes))):
             return None
         if name not in scopes and not scopes.has_routes:
             return self._lane_at(Place(name))
-        place = scopes.lane_of(place_of(request, origin, self._config))
-        return self._lane_at(place) if name in self._hosts or scopes.covering(place) else None
+        place = scopes.lane_of(place_of(request, origin.host, self._config))
+        return self._lane_at(place) if has_clock or scopes.covering(place) else None
 
     def _lane_at(self, place: Place) -> Lane:
         host = self._host(place.host)
@@ -482,7 +483,9 @@ class Pacer:
         if host := self._hosts.get(name):
             return host
         make_room(self._hosts, self._config.max_origins, self._is_in_use)
-        host = self._hosts[name] = _Host(Schedule(self._clock))
+        clock = self._config.clock_of(name)
+        schedule = Schedule(name, self._clock) if clock == name else self._host(clock).schedule
+        host = self._hosts[name] = _Host(schedule)
         return host
 
     def _at_stake(self, name: str) -> int:
@@ -493,4 +496,4 @@ class Pacer:
     def _is_in_use(self, name: str, host: _Host) -> bool:
         is_waiting = host.schedule.wait() > 0 or self._holds.left(name) > 0
         is_busy = self._scheduler.in_flight(name) or any(x.is_in_use for x in host.lanes.values())
-        return bool(is_waiting or is_busy)
+        return bool(is_waiting or is_busy or name.startswith(NAMED_GROUP))

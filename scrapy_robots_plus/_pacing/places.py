@@ -8,7 +8,7 @@ from scrapy import Request
 
 from .._requests.gateways import target_url
 from .._requests.kinds import CONTROL
-from .._requests.origin import Origin, origin_of
+from .._requests.origin import origin_of
 from .._robotstxt.paths import path_and_query
 from .._settings.config import Config
 
@@ -28,7 +28,6 @@ _NUMBERS_AND_FILE = re.compile(r"\d+|[^/]*$")
 
 class Place(NamedTuple):
     host: str
-    """Or the name of its group in `ROBOTS_PLUS_HOSTS`."""
     part: str = ""
     """The URLs that one limit may cover, as in `/shop/list`, `/shop/search?q` or `/shop/item-*`.
     Or a prefix that the user names. Empty for all that has no limit or lane of its own.
@@ -45,11 +44,11 @@ class Place(NamedTuple):
         return f"{self.part_key} {self.route}".rstrip()
 
 
-def place_of(request: Request, origin: Origin, config: Config) -> Place:
+def place_of(request: Request, host: str, config: Config) -> Place:
     url = target_url(request)
     # A control from elsewhere on the host stands for the part that it tests.
-    part = request.meta[CONTROL] if CONTROL in request.meta else part_of(url, origin.host, config)
-    return Place(config.clock_of(origin.host), part, route_of(request, url), url != request.url)
+    part = request.meta[CONTROL] if CONTROL in request.meta else part_of(url, host, config)
+    return Place(host, part, route_of(request, url), url != request.url)
 
 
 def route_of(request: Request, target: str) -> str:

@@ -19,6 +19,9 @@ _QUOTED = re.compile(rb'"[^"]*"')
 _PARAMETER = re.compile(rb"(?<![\w-])(r|t|remaining|reset)\s*=\s*([^\s;,]+)", re.IGNORECASE)
 _SHORT_WINDOW = 10.0
 _MIN_RESERVE_SECONDS = 0.15
+_IN_FLIGHT = 8
+_SLOW_ANSWER = 5.0
+"""Seconds. The other parts under a quota wait no longer for its new count."""
 
 
 class Allowance(NamedTuple):
@@ -74,6 +77,7 @@ class Quota:
         self.gap = 0.0
         """The seconds for each request that the latest window allows."""
         self._window_began = self._resets_at = self._reserve_at = -math.inf
+        self._awaited_until = -math.inf
 
     @property
     def is_used_up(self) -> bool:
@@ -82,16 +86,25 @@ class Quota:
     @property
     def free_at(self) -> float:
         """When the next request may go, once it is used up."""
-        return min(self._resets_at, self._reserve_at) if self._left > 0 else self._resets_at
+        reserve_at = self._reserve_at if self._left > 0 else math.inf
+        return max(min(self._resets_at, reserve_at), self._awaited_until)
 
-    def spend(self) -> None:
+    def spend(self, now: float) -> None:
+        if self.is_used_up:
+            self._awaited_until = now + _SLOW_ANSWER
         self._left -= 1
+
+    def answered(self) -> None:
+        self._awaited_until = -math.inf
 
     def refund(self) -> None:
         self._left = min(self._left + 1, self._least_stated)
 
-    def resets_near(self, moment: float) -> bool:
-        return abs(moment - self._resets_at) <= 2  # either may be rounded
+    def is_like(self, allowance: Allowance, now: float) -> bool:
+        """Resets are rounded, and requests in flight change a count that is not used up."""
+        in_flight = _IN_FLIGHT if allowance.remaining else 0
+        is_same_count = abs(allowance.remaining - self._least_stated) <= in_flight
+        return is_same_count and abs(now + allowance.seconds - self._resets_at) <= 2
 
     def is_renewed_by(self, sent_at: float) -> bool:
         return sent_at >= self._resets_at

@@ -1,24 +1,34 @@
-"""What a host's robots.txt has asked for: its delay and its hours."""
+"""The clock of a host, or of a group that the user has named: its delay and its hours."""
 
 import math
+from collections import OrderedDict
+from typing import Protocol
 
 from .._robotstxt.pace import Pace
 from .._time.clock import Clock
 
 
+class Contender(Protocol):
+    def advance(self) -> None: ...
+
+    def make_way(self) -> None: ...
+
+
 class Schedule:
     """Each cause of waiting has a time of its own, so that they overlap and never add up."""
 
-    __slots__ = ("_clock", "_paces", "answered_at", "is_announced", "resumes_at")
-
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
+    def __init__(self, name: str, clock: Clock) -> None:
+        self.name, self._clock = name, clock
+        self._line: OrderedDict[Contender, None] = OrderedDict()
+        """The lanes that want the next turn of the delay. Only the first asks the store for it."""
         self._paces: dict[tuple[str, Pace], float] = {}
         self.is_announced = False
         self.answered_at = -math.inf
         """A delay counts from here."""
         self.resumes_at = -math.inf
         """The end of a delay that an earlier run of the job began."""
+        self.taken_until = -math.inf
+        """By another crawl, as the store last told."""
 
     def learn(self, origin: str, version: float, pace: Pace) -> None:
         """Note what one of the host's files asks of one agent. A newer file replaces the old."""
@@ -54,4 +64,21 @@ class Schedule:
 
     def wait(self) -> float:
         """Seconds until the next turn."""
-        return max(self.closed_for(), self.rests_for())
+        return max(self.closed_for(), self.rests_for(), self.taken_until - self._clock.now())
+
+    def join_line(self, lane: Contender, *, is_urgent: bool) -> bool:
+        """True if it is first. An urgent one comes second, and the first is asked to make way."""
+        self._line[lane] = None
+        if is_urgent and (first := next(iter(self._line))) is not lane:
+            self._line.move_to_end(lane, last=False)
+            self._line.move_to_end(first, last=False)
+            first.make_way()
+        return next(iter(self._line)) is lane
+
+    def leave_line(self, lane: Contender) -> bool:
+        """True if that makes another the first."""
+        was_first = next(iter(self._line), None) is lane
+        self._line.pop(lane, None)
+        if has_next := was_first and bool(self._line):
+            self._clock.call_later(0, next(iter(self._line)).advance)
+        return has_next

@@ -6,6 +6,7 @@
     *.example          the hosts of one domain that were refused together
     hosts at 192.0.2.1 the same, on one address
     sites via gw:80    the same, through one scraping API
+    group acme         the same, of those that the user has given one clock
     via proxy:8080     all that takes one route, beside its site's limit
 
 A limit starts as its host's. A part leaves it when the refusals are all that part's own, and so
@@ -18,7 +19,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 from .._eviction import make_room
-from .._settings.config import Config
+from .._settings.config import NAMED_GROUP, Config
 from .blame import Blame
 from .controller import Controller
 from .guests import TOGETHER_SECONDS, Guests
@@ -28,7 +29,7 @@ from .places import TOP_LEVEL, Place, widenings
 _MAX_PARTS = 3
 """The quotas of any further parts count as their host's."""
 _TOGETHER_GAPS = 10
-_GROUPS = ("*.", "hosts at ", "sites via ")
+_GROUPS = ("*.", "hosts at ", "sites via ", NAMED_GROUP)
 
 
 class Scopes:
@@ -108,7 +109,7 @@ class Scopes:
     def troubled(self, limit: Limit, place: Place, address: str) -> None:
         """A limit has been slowed, or found closed."""
         is_group = limit.key.startswith(_GROUPS)
-        if is_group or self._config.is_named(limit.key) or limit.key != self._key_of(place):
+        if is_group or limit.key in self._config.own_limits or limit.key != self._key_of(place):
             return
         name, own = "", limit.key
         if "/" in limit.key:
@@ -127,7 +128,7 @@ class Scopes:
                 self.named(key).tell(partial(tell, name=place.host, is_group=True))
 
     def refused_before_serving(self, place: Place, address: str, kind: str, now: float) -> None:
-        if self._config.is_named(place.host) or place.host in self._groups:
+        if place.host in self._groups:
             return
         if hosts := self.guests.refused(place.host, self._wider(place, address), kind, now):
             group = self.named(self.guests.key_of(place.host))
@@ -217,6 +218,8 @@ class Scopes:
             host.apart.add(part)
 
     def _wider(self, place: Place, address: str) -> Iterator[str]:
+        if (clock := self._config.clock_of(place.host)) != place.host:
+            yield clock
         if place.is_gateway:
             yield f"sites {place.route}"
         if domain := _domain_of(place.host):

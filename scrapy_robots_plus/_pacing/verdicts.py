@@ -37,6 +37,8 @@ _PAST_BAN_SECONDS = 11.0
 """The same where no control can tell a short ban from broken pages."""
 _MAX_WAIT_FOR_PAGE = 15.0
 """For another page to show that the host is open. Then a control does."""
+_CHEAP_RESET = 15.0
+"""Seconds. A longer wait for a quota is too dear to repeat for a page that may always state one."""
 _MAX_PATTERNS = 100
 """Of URLs that get a try before a host is given up."""
 _MAX_RETESTS = 3
@@ -82,7 +84,7 @@ class Verdicts:
         if not goes_again:
             Strikes.take(request)  # an errback may yield the request afresh
             if refusal.status in TOO_FAST and request.meta.get("redirect_reasons"):
-                self._reporter.redirected_to_refusal(attempt.origin.host, request, refusal.status)
+                self._reporter.redirected_to_refusal(attempt.host, request, refusal.status)
         elif Strikes.of(request).tries >= self._retries.tries(request, refusal.cause):
             self._reporter.refunded()
         if self._retries.is_by_scrapy(refusal.cause):
@@ -177,7 +179,9 @@ class Verdicts:
         self, request: Request, state: Controller, refusal: Refusal, standing: list[float]
     ) -> int:
         scrapys = self._retries.tries(request, refusal.cause)
-        if refusal.is_routes:  # it has said that it is busy, and the site is not asked
+        quota = self._limit_of(refusal).quota if refusal.is_stated else None
+        # A busy route and a quota that is used up have both said that it is not the page.
+        if refusal.is_routes or (quota and quota.gap <= _CHEAP_RESET):
             return max(MAX_TRIES, scrapys)
         if refusal.is_block and state.blame(refusal.kind).is_sure:
             return scrapys

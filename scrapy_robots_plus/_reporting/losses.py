@@ -11,9 +11,9 @@ from .._answers.refusals import STATUSES, is_challenge
 from .._eviction import make_room
 from .._requests.gateways import target_url
 from .._requests.origin import origin_of
-from .._settings.config import Config
+from .._settings.config import NAMED_GROUP, Config
 
-_WIDE_KEYS = ("*.", "hosts at ", "sites via ", "via ")
+_WIDE_KEYS = ("*.", "hosts at ", "sites via ", "via ", NAMED_GROUP)
 """Which hosts such a limit covers is not known here, so it is taken to cover any that fails."""
 _REMEMBERED = 100_000
 
@@ -22,7 +22,6 @@ class Losses:
     """A request that a site has forbidden, or that the user's code has dropped, does not count."""
 
     def __init__(self, config: Config) -> None:
-        self._config = config
         self.max_share = config.max_loss
         self.lost = self.total = 0
         self._closed: dict[str, set[str]] = {}
@@ -80,8 +79,7 @@ class Losses:
 
     def _is_closed(self, request: Request) -> bool:
         origin = origin_of(target_url(request))
-        name = origin and self._config.clock_of(origin.host)
-        return bool(name and (self._closed.get(name) or self._closed.get("*")))
+        return bool(origin and (self._closed.get(origin.host) or self._closed.get("*")))
 
 
 def _page(request: Request) -> int:

@@ -23,7 +23,7 @@ class HostWait(NamedTuple):
     kind: str = ""
     """The cause in one word, for the report."""
     shared: str = ""
-    """The key of the limit that sets its pace, if other lanes take turns at it too."""
+    """The key of the delay or limit that sets its pace. Other lanes may take turns at it too."""
 
 
 def requests(count: int, verb: str = "") -> str:

@@ -24,6 +24,8 @@ from .._robotstxt.agents import crawler_names
 from .._robotstxt.printable import printable
 from .._robotstxt.usage import TRAINING_CRAWLERS, USES
 
+NAMED_GROUP = "group "
+"""How the key of a group in `ROBOTS_PLUS_HOSTS` begins."""
 _PREFIX = "ROBOTS_PLUS_"
 _SET_BY_SHELL = ("DUPEFILTER_CLASS", "LOGSTATS_INTERVAL")
 """Of Scrapy's commands only `shell` sets these. A person waits there."""
@@ -127,22 +129,18 @@ class Config:
         return bool(self.report or self.usage)
 
     def clock_of(self, host: str) -> str:
-        """The name under which a host is paced: its own, or its group's."""
+        """The name under which a host's delay and holds are kept: its own, or its group's."""
         group = self.hosts and self.host_policy(host).group
-        return f"group {group}" if group else host
+        return NAMED_GROUP + group if group else host
 
     @cached_property
     def own_limits(self) -> dict[str, float]:
         """The key and the delay of each path that the user has given a limit."""
         return {
-            self.clock_of(host) + prefix: said.get("delay", 0.0) * self.pacing
+            host + prefix: said.get("delay", 0.0) * self.pacing
             for host, policy in self.hosts.items()
             for prefix, said in policy.get("paths", ())
         }
-
-    def is_named(self, key: str) -> bool:
-        """Whether the user has said what a limit covers."""
-        return key.startswith("group ") or key in self.own_limits
 
     def host_policy(self, host: str) -> HostPolicy:
         """What `ROBOTS_PLUS_HOSTS` says of a host. A subdomain's entry overrides its parent's."""

@@ -31,6 +31,8 @@ _RELAPSE_SECONDS = 30.0
 _CLOSE_SECONDS = 0.25
 _POLL_SECONDS = 0.05
 _IDLE_POLL_SECONDS = 1.0
+_CATCH_UP_SECONDS = 0.5
+"""The longest that a request waits for the updates. A store that is slower may be failing."""
 
 
 @dataclass(eq=False)
@@ -70,6 +72,8 @@ class StoreClient:
         self._warned = self._closed = False
         self._failing_since: float | None = None
         self._longest_delay = 0.0
+        self._has_skipped_poll = False
+        self._catching_up: list[Deferred[None]] = []
         self.outage: StoreOutage | None = None
         self.distrusted_until = -math.inf
         """A store that came back may have lost its clocks: they count as running until then."""
@@ -171,6 +175,35 @@ class StoreClient:
         self._store.watch(self._changed)
         self._waits.spawn(self._poll(is_sending))
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether the crawl has been idle, and so may not have heard of another's hold."""
+        return bool(self._has_skipped_poll or self._catching_up)
+
+    def catch_up(self) -> Deferred[None]:
+        """Fires when the updates have been taken."""
+        waiting = self._catching_up
+
+        def finish() -> None:
+            if self._catching_up is waiting:
+                self._catching_up = []
+                for each in waiting:
+                    each.callback(None)
+
+        async def ask() -> None:
+            timer = self._clock.call_later(_CATCH_UP_SECONDS, finish)
+            try:
+                await self._listener()
+            finally:
+                timer.cancel()
+                finish()
+
+        waiting.append(done := Deferred[None]())
+        if len(waiting) == 1:
+            self._has_skipped_poll = False
+            self._waits.spawn(ask())
+        return done
+
     def renew_leases(self) -> None:
         due = self._clock.now() + LEASE_SECONDS - 1.5
         for lease in self._leases:
@@ -221,7 +254,9 @@ class StoreClient:
             now = self._clock.now()
             if (is_sending() and not self.outage) or now + least > asked_at + _IDLE_POLL_SECONDS:
                 await self._listener()
-                asked_at, took = now, self._clock.now() - now
+                asked_at, took, self._has_skipped_poll = now, self._clock.now() - now, False
+            else:
+                self._has_skipped_poll = not self.outage
 
     def _tell(self, method: Callable[..., object], *args: object) -> Deferred[Any]:
         return self._call(method, *args).addErrback(Failure.trap, StoreError)

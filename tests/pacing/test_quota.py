@@ -43,7 +43,7 @@ def test_requests_in_flight_count_against_the_quota():
     quota.update(allowance_of(Response("http://a", headers=pair("9", "30")), NOW, 60), 0, 1, 7)
     for _ in range(2):
         assert not quota.is_used_up
-        quota.spend()
+        quota.spend(1)
     assert (quota.is_used_up, quota.free_at) == (True, 31)
 
 
@@ -60,7 +60,9 @@ def test_a_refusal_just_after_a_reset_makes_later_resets_wait_longer():
 def test_counts_that_reset_within_rounding_of_each_other_are_one():
     quota = Quota()
     quota.update(Allowance(5, 30), 100, 100, 0)
-    assert [quota.resets_near(at) for at in (127, 129, 131, 133)] == [False, True, True, False]
+    alike = [quota.is_like(Allowance(4, seconds), 100) for seconds in (27, 29, 31, 33)]
+    assert alike == [False, True, True, False]
+    assert not quota.is_like(Allowance(50, 30), 100)
 
 
 def test_a_late_answer_from_the_last_window_opens_nothing():
@@ -96,5 +98,5 @@ def test_a_refund_gives_back_one_request_only():
     quota = Quota()
     quota.update(Allowance(5, 30), 100, 100, 5)
     quota.refund()
-    quota.spend()
+    quota.spend(100)
     assert quota.is_used_up

@@ -8,7 +8,7 @@ from ..simulation.clock import SimulatedClock
 
 @pytest.fixture
 def schedule():
-    return Schedule(SimulatedClock())
+    return Schedule("shop.test", SimulatedClock())
 
 
 def test_the_slowest_origin_holds_until_its_file_changes(schedule):

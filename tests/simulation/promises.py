@@ -39,10 +39,10 @@ def ledger_balances(world):
     assert Counter(served) == Counter(world.got)
 
 
-def nobody_else_waits(world, downtime):
+def nobody_else_waits(world, downtime, but=()):
     """A host with no trouble takes as long as its own pace makes it, whatever the others do."""
     for site in world.sites.values():
-        if site.served and not (site.troubles or site.limiter):
+        if site.served and not (site.troubles or site.limiter or site in but):
             each = site.delay + site.latency
             allowed = (len(site.served) + 1) * (1.1 * each + 0.05) + downtime + 2
             assert site.served[-1].end <= allowed, f"{site.host}: late"

@@ -3,9 +3,9 @@
 import pytest
 from scrapy import Request
 
-from ..support.limiters import TokenBucket
+from ..support.limiters import FixedWindow, TokenBucket
 from . import promises
-from .sites import Site
+from .sites import Site, Trouble
 from .storage import SharedStore
 from .world import World
 
@@ -91,3 +91,38 @@ def test_a_worker_that_has_not_heard_of_a_limit_does_not_lower_it(wakes_at):
     world.clock.call_later(wakes_at, lambda: [run.wake() for run in world.runs])
     world.run(workers=3)
     assert site.served[-1].end < 1.4 * 30
+
+
+@pytest.mark.parametrize("start", [10, 10.3, 10.6])
+@pytest.mark.parametrize("rate", [0, 2], ids=["free", "limited"])
+def test_a_worker_that_has_been_idle_keeps_anothers_hold(rate, start):
+    hold = Trouble(429, start, retry_after=3, times=1)
+    site = Site("shop.test", troubles=[hold], limiter=TokenBucket(rate) if rate else None)
+    world = World(site, fleet=True)
+    world.stays_until = 30
+    for number, url in enumerate(site.numbered(80)):
+        request, worker = Request(url), number % 3
+        world.clock.call_later(
+            1 + 0.31 * number, lambda n, r: world.runs[n].crawl(r), worker, request
+        )
+    world.run(workers=3)
+    assert (len(world.got), hold.times) == (80, 0)
+    promises.holds_hold(world, in_fleet=True)
+
+
+@pytest.mark.parametrize("limiter", [TokenBucket(1), FixedWindow(1, 10)], ids=["bucket", "window"])
+def test_workers_that_overrun_a_stated_quota_get_a_rate(limiter):
+    site = Site("shop.test", limiter=limiter, states_limit=True)
+    world = World(site, fleet=True).ask(*site.numbered(300))
+    assert world.run(workers=3).closed_at < 1.2 * 300
+    assert (len(world.got), site.refusals < 75) == (300, True)
+
+
+def test_requests_that_waited_for_a_turn_are_kept_when_the_file_is_gone():
+    site = Site("shop.test", delay=5)
+    world = World(site, fleet=True).ask(*site.numbered(20))
+    world.run(workers=2, stop_after=12)
+    world.wait(40 * 86400)  # so that no stored file serves
+    site.troubles = [Trouble(503)]
+    assert world.run(workers=2, stop_after=2000).reason != "shutdown"
+    assert len(world.got) + len(world.stored) == 20

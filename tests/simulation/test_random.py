@@ -47,12 +47,14 @@ def simulate(seed, folder):
     dice = random.Random(seed)
     sites = [random_site(dice, number) for number in range(dice.randint(2, 6))]
     kind = dice.choice(["memory", "jobdir", "fleet", "own scheduler"])
+    grouped = sites[: random.Random(f"group {seed}").choice([0, 0, 0, 2, 3])]
     world = World(
         *sites,
         jobdir=folder / str(seed) if kind == "jobdir" else None,
         fleet=kind == "fleet",
         CONCURRENT_REQUESTS_PER_DOMAIN=dice.choice([1, 8]),
         ROBOTS_PLUS_PATIENCE=dice.choice([30, 300]),
+        ROBOTS_PLUS_HOSTS={site.host: {"group": "acme"} for site in grouped},
     )
     world.is_scheduler_known = kind != "own scheduler"
     for site in sites:
@@ -85,10 +87,11 @@ def simulate(seed, folder):
     promises.stops_promptly(world)
     promises.everything_explained(world)
     if not has_media:  # which is asked for whenever its page arrives
-        promises.nobody_else_waits(world, downtime)
+        promises.nobody_else_waits(world, downtime, but=grouped)
     for url, outcome in world.results:
         site = world.sites[url.split("/")[2]]
-        if not site.troubles and outcome not in (200, "disallow", "closed"):
+        is_too_slow = outcome == "delay" and site in grouped  # for another's delay or hold
+        if not (site.troubles or is_too_slow) and outcome not in (200, "disallow", "closed"):
             assert downtime, f"{url} failed with {outcome}"
             if outcome == 429 and workers > 1:  # with no store, they take each other's turns
                 continue
@@ -103,6 +106,11 @@ def test_the_promises_hold(first, tmp_path):
             simulate(seed, tmp_path)
         except AssertionError as error:
             raise AssertionError(f"seed {seed}: {error}") from error
+
+
+@pytest.mark.parametrize("seed", [242, 807, 1321, 2228, 3208, 4668, 6498])
+def test_they_hold_in_rare_mixes(seed, tmp_path):
+    simulate(seed, tmp_path)
 
 
 def double_the_waits(patch):

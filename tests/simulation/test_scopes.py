@@ -43,6 +43,31 @@ def test_a_part_that_is_used_up_does_not_stop_the_rest(states_limit):
     assert (len(served(site, "/api")), len(served(site, "/page"))) == (10, 40)
 
 
+@pytest.mark.parametrize("parts", ["ab", "abcde"])
+@pytest.mark.parametrize("workers", [1, 3])
+def test_parts_with_one_quota_take_turns_at_its_reset(parts, workers):
+    site = Site("shop.test", limiter=TokenBucket(0.2), states_limit=True)
+    world = World(site, fleet=workers > 1)
+    world.ask(*in_turn(*(site.numbered(100 // len(parts), f"/{part}") for part in parts)))
+    world.run(workers=workers)
+    assert len(world.got) == 100
+    assert workers > 1 or site.refusals < 10
+
+
+def test_two_quotas_that_reset_together_stay_apart():
+    class TwoQuotas(Site):
+        async def answer(self, request, clock):
+            self.limiter = quotas["/search" in request.url]
+            return await super().answer(request, clock)
+
+    quotas = FixedWindow(500 / 3600, 3600), FixedWindow(10 / 3600, 3600)
+    site = TwoQuotas("shop.test", states_limit=True)
+    world = World(site, CONCURRENT_REQUESTS_PER_DOMAIN=1)
+    world.ask(*in_turn(site.numbered(100, "/api"), site.numbered(100, "/search")))
+    world.run(stop_after=60)
+    assert (len(served(site, "/api")), len(served(site, "/search"))) == (100, 10)
+
+
 def test_a_learned_limit_holds_for_its_part():
     site = Site("shop.test", limiter=TokenBucket(1), refusal=Trouble(429, paths="/search"))
     world = World(site).ask(*in_turn(site.numbered(200, "/search"), site.numbered(200)))
@@ -171,15 +196,6 @@ def test_a_sites_hold_covers_every_route():
     world = World(site).ask(Request(site.url("/proxied"), meta=PROXY), *site.numbered(100))
     world.run()
     promises.all_hold(world)
-
-
-def test_hosts_that_the_user_has_grouped_share_the_slowest_delay():
-    sites = Site("a.test", delay=2), Site("b.test", delay=1)
-    hosts = {site.host: {"group": "acme"} for site in sites}
-    world = World(*sites, ROBOTS_PLUS_HOSTS=hosts).ask(*in_turn(*(s.numbered(5) for s in sites)))
-    world.run()
-    starts = sorted(hit.start for site in sites for hit in site.served)
-    assert (len(starts), min(b - a for a, b in pairwise(starts)) >= 2) == (10, True)
 
 
 @pytest.mark.parametrize("workers", [1, 3])
