@@ -10,7 +10,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from .._answers.errors import Drop, Obstacle, RobotsForbidden, RobotsUnreachable, TurnedBack
-from .._answers.refusals import STATUSES, is_broken_connection, retry_after
+from .._answers.refusals import STATUSES, TOO_FAST, is_broken_connection, retry_after
 from .._answers.retries import Retries
 from .._eviction import make_room
 from .._reporting.reporter import Reporter
@@ -39,6 +39,9 @@ from .scopes import Scopes
 from .sharing import Sharing
 from .strikes import was_refused
 from .verdicts import Verdicts
+
+_OUTLAST_WINDOW = 2
+"""The requests whose patience outlasts a limit's window of a minute."""
 
 
 @dataclass(slots=True)
@@ -259,7 +262,7 @@ class Pacer:
         return self._clock.now() - began
 
     def file_answered(self, request: Request, origin: Origin, response: Response) -> int:
-        """Returns how many hosts wait with this one for a limit that has refused it."""
+        """Returns how many requests a refusal of the file is worth waiting for, at the least."""
         self._heed_retry_after(request, origin.host, response)
         if request in self._feedback.attempts:
             self._feedback.answered(request, response)
@@ -269,7 +272,8 @@ class Pacer:
         if not (place.host in self._scopes or is_routes_own(request, response)):
             self._feedback.refused_before_serving(place, response)
         group = self._scopes.group_of(place)
-        return self._feedback.guests_at_stake(group, response.status) if group else 0
+        guests = self._feedback.guests_at_stake(group, response.status) if group else 0
+        return max(guests, _OUTLAST_WINDOW * (response.status in TOO_FAST))
 
     # Holds and rates, of this crawl and of others.
 

@@ -49,6 +49,13 @@ def test_the_crawl_is_soon_at_full_speed_after_one_long_hold():
     assert World(site).ask(*site.numbered(200)).run().closed_at < 3600 + 15
 
 
+def test_one_start_url_outlasts_a_window_of_a_minute_on_its_robots_txt():
+    site = troubled(Trouble(429, seconds=59))
+    world = World(site).ask(site.url("/"))
+    world.run()
+    assert world.got == [site.url("/")]
+
+
 @pytest.mark.parametrize(("pages", "seconds"), [(1, 3), (2, 12), (5, 75), (15, 600), (500, 600)])
 def test_effort_follows_what_is_at_stake(pages, seconds):
     site = troubled(Trouble(REFUSED))
