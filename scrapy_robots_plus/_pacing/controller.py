@@ -198,6 +198,7 @@ class Controller(Findings):
     def _served(self, answer: Answer, *, is_probe: bool) -> None:
         search, was_open_at, was_closed = self.search, self.open_at, self.is_closed
         self.open_at = max(was_open_at, answer.sent_at)
+        self.coverage.shut.pop(answer.member, None)
         is_told = self.phase is Phase.DOWN and self.is_block and self.has_errback and self.served
         if is_told and 0 <= answer.sent_at - self.paused_until < _LOGIN_SECONDS:
             self.ends_logins = self.is_explained = True
@@ -229,13 +230,15 @@ class Controller(Findings):
                 return
             # A refused page that is now served says as much as one more control.
             self.failed_controls += bool(self.failed_controls and answer.strikes)
-            self._reopen(answer, may_cut=was_open)
+            is_one_hosts = self.failed_controls and self.coverage.has_been_one_hosts(answer)
+            self._reopen(answer, may_cut=was_open and not is_one_hosts)
         was_limited = search.is_limited
         if answer.sent_at >= self.reopened_at:
             search.sent(answer.sent_at)
             search.served(answer.sent_at, answer.at - answer.sent_at)
             if self.phase is Phase.OPEN:
                 self._go_on(answer)
+        was_closed &= self.coverage.kind == self.kind  # or it says nothing of those suspects
         has_left = is_news and self.coverage.served(
             answer, self.pauses, search, self.parts_to_free, was_closed=was_closed
         )
@@ -259,7 +262,7 @@ class Controller(Findings):
     def _start_afresh(self, now: float) -> None:
         old, self.search = self.search, RateSearch()
         self.search.noise.inherit(old.noise)
-        self.coverage.members, self.phase = [], Phase.OPEN
+        self.coverage.members, self.coverage.absent, self.phase = [], {}, Phase.OPEN
         self.next_at = self.reopened_at = now
         self._end_run()
 
@@ -425,6 +428,7 @@ class Controller(Findings):
             if answer.is_block or not (self._is_shown_closed() and blame.doubtful):
                 self.kind = answer.kind
             self.is_block, self.is_control_due = answer.is_block, False
+            self.coverage.control_refused(answer)
             blame.meets_healthy, were_blamed = True, bool(blame)
             if phase is Phase.OPEN:
                 self._healthy_was_refused(answer.kind, answer.sent_at, answer.in_flight)

@@ -18,6 +18,12 @@ _NEEDED, _FEWER_TO_TRY = 7, 4
 class Coverage:
     members: list[str] = field(default_factory=list)
     """The hosts of a group."""
+    absent: dict[str, float] = field(default_factory=dict)
+    """Those that are down by themselves, and since when. Each has its own limit until it serves."""
+    shut: dict[str, int] = field(default_factory=dict)
+    """Those whose control has been refused, and nothing served since: how often that has closed
+    the group, and another host has opened it.
+    """
     apart: list[str] = field(default_factory=list)
     """The parts that a closed host has refused. Each has its own queue, so others get a try."""
     left: dict[str, tuple[str, float, float]] = field(default_factory=dict)
@@ -52,6 +58,17 @@ class Coverage:
     def refused(self, page: Answer, gap: float) -> None:
         self.kind = page.kind
         self.by_kind.setdefault(page.kind, Suspects()).refused(page, gap)
+
+    def control_refused(self, control: Answer) -> None:
+        if control.member in self.members:
+            self.shut = {control.member: self.shut.get(control.member, 0)}
+
+    def has_been_one_hosts(self, served: Answer) -> bool:
+        """A closure that has just ended. The first time, it may have been the limit's."""
+        self.shut = {host: times + 1 for host, times in self.shut.items()}
+        if down := [host for host, times in self.shut.items() if times > 1]:
+            self.absent, self.shut = {**self.absent, **dict.fromkeys(down, served.at)}, {}
+        return bool(down)
 
     def set_apart(self) -> None:
         """The member that was refused last."""

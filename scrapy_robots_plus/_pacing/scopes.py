@@ -14,6 +14,7 @@ does a host its group. Limits that are slowed or closed at the same time become 
 who has left is in the controller's `Coverage`, so a fleet agrees on it.
 """
 
+import math
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -46,6 +47,8 @@ class Scopes:
         self._groups: dict[str, str] = {}
         """The key of each host's group."""
         self._members: dict[str, list[str]] = {}
+        self._absent: dict[str, float] = {}
+        """As in their groups' coverage."""
         self.guests = Guests(config.max_origins)
         self.has_routes = False
         self.proxies_rotate = False
@@ -184,9 +187,16 @@ class Scopes:
             if new := [host for host in coverage.members if host not in self._groups]:
                 self._join(key, new)
             elif members and not coverage.members:
-                for host in self._members.pop(key):
-                    del self._groups[host]
+                self._forget(key)
                 self._changed([], members)
+            if coverage.absent or self._absent:
+                self._follow_absent(limit)
+            return
+        if limit.state.open_at > self._absent.get(key, math.inf):
+            was_down = bool(limit.state.troubles)
+            self.named(self._groups[key]).tell(
+                partial(_take_back, host=key, now=limit.now(), was_down=was_down)
+            )
             return
         limit.apart.update(coverage.apart)
         if new := [part for part in coverage.left if key + part not in self.limits]:
@@ -232,6 +242,19 @@ class Scopes:
         self._members.setdefault(key, []).extend(hosts)
         self._take_over(self.limits[key], hosts)
 
+    def _follow_absent(self, group: Limit) -> None:
+        absent = group.state.coverage.absent
+        for host in [*absent.keys() - self._absent.keys()]:
+            if self._groups.get(host) == group.key:
+                self._absent[host] = absent[host]
+                start = partial(_start_alone, now=absent[host], rate=group.state.search.rate)
+                self.named(host).tell(start, is_urgent=False)
+                self._changed([], [host])
+        for host in [*self._absent.keys() - absent.keys()]:
+            if self._groups.get(host) == group.key:
+                del self._absent[host]
+                self._end([self.limits[host]] if host in self.limits else [], [host])
+
     def _take_over(self, group: Limit, hosts: list[str]) -> None:
         ended = [self.limits[host] for host in hosts if host in self.limits]
         self._end(ended, hosts)
@@ -252,6 +275,7 @@ class Scopes:
                 del self._parts[host]
         for member in self._members.pop(key, ()):
             del self._groups[member]
+            self._absent.pop(member, None)
 
     def _own_part(self, place: Place) -> str:
         """The narrowest with a limit of its own."""
@@ -269,6 +293,8 @@ class Scopes:
         return self._group_of(place) or place.host
 
     def _group_key(self, host: str) -> str:
+        if host in self._absent:
+            return ""
         return self._groups.get(host) or self.guests.key_of(host)
 
     def _group_of(self, place: Place) -> str:
@@ -290,6 +316,17 @@ def _start_with(state: Controller, past: tuple[str, float, float], now: float) -
         state.pardon(now)
         state.blames.setdefault(past[0], Blame()).meets_healthy = True
     state.search.suspect(*past)
+
+
+def _start_alone(state: Controller, now: float, rate: float) -> None:
+    if not state.closures:  # or another worker has begun
+        state.pardon(now)
+        state.search.guess(rate / 2)
+
+
+def _take_back(state: Controller, host: str, now: float, was_down: bool) -> None:
+    if state.coverage.absent.pop(host, None) and was_down:
+        state.pardon(now)
 
 
 def _domain_of(host: str) -> str:
