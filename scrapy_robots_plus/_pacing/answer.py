@@ -51,5 +51,7 @@ class Answer(NamedTuple):
     """Its page is not asked for again, as when the spider handles the status."""
     has_errback: bool = False
     """Without one, the spider never hears of a 403."""
+    is_new_host: bool = False
+    """Its host has served no page that can be a control."""
     pauses: float = math.inf
     """Those that its sender had heard of. What went in ignorance of a pause is no probe."""

@@ -143,12 +143,14 @@ class Controller(Findings):
         """Its pages come from another limit, whose refusals say nothing of them."""
         self.closures = [[-math.inf, now]]
 
-    def take_over(self, now: float, shares: dict[str, Share]) -> None:
-        """From the limits of hosts that join it. Until now they went at a speed of their own."""
+    def take_over(self, now: float, shares: dict[str, Share], open_at: float) -> None:
+        """From the limits of hosts that join it. Until now they went at a speed of their own. One
+        that has been served since the group closed must not be given up with it.
+        """
         self.pardon(now)
         self.is_group = True
         self.search.inherit(shares)
-        if not (self.is_closed or self.search.is_confirmed):
+        if open_at > self.stopped_at if self.is_closed else not self.search.is_confirmed:
             self.phase, self.reopened_at = Phase.OPEN, now
             self.search.begin_cycle(0.0)
             self._end_run()
@@ -164,6 +166,7 @@ class Controller(Findings):
             return
         if self.may_be_parts_own(answer) and self._gets_own_limit(answer):
             return
+        self.coverage.host_refused(answer)
         self.needs_stand_in = answer.needs_stand_in
         if not answer.is_control:
             self.is_blind = answer.is_final or self.has_no_controls
@@ -198,7 +201,7 @@ class Controller(Findings):
     def _served(self, answer: Answer, *, is_probe: bool) -> None:
         search, was_open_at, was_closed = self.search, self.open_at, self.is_closed
         self.open_at = max(was_open_at, answer.sent_at)
-        self.coverage.shut.pop(answer.member, None)
+        is_one_hosts = self.coverage.host_served(answer)
         is_told = self.phase is Phase.DOWN and self.is_block and self.has_errback and self.served
         if is_told and 0 <= answer.sent_at - self.paused_until < _LOGIN_SECONDS:
             self.ends_logins = self.is_explained = True
@@ -230,7 +233,6 @@ class Controller(Findings):
                 return
             # A refused page that is now served says as much as one more control.
             self.failed_controls += bool(self.failed_controls and answer.strikes)
-            is_one_hosts = self.failed_controls and self.coverage.has_been_one_hosts(answer)
             self._reopen(answer, may_cut=was_open and not is_one_hosts)
         was_limited = search.is_limited
         if answer.sent_at >= self.reopened_at:
@@ -428,7 +430,6 @@ class Controller(Findings):
             if answer.is_block or not (self._is_shown_closed() and blame.doubtful):
                 self.kind = answer.kind
             self.is_block, self.is_control_due = answer.is_block, False
-            self.coverage.control_refused(answer)
             blame.meets_healthy, were_blamed = True, bool(blame)
             if phase is Phase.OPEN:
                 self._healthy_was_refused(answer.kind, answer.sent_at, answer.in_flight)

@@ -12,6 +12,7 @@ from .suspects import MAX_SUSPECTS, MIN_WEIGHT, Suspects
 
 _NEEDED, _FEWER_TO_TRY = 7, 4
 """Tosses of a coin. If a part leaves by mistake, the next refusals bring it back."""
+_DOWN_ALONE = 4
 
 
 @dataclass
@@ -21,9 +22,9 @@ class Coverage:
     absent: dict[str, float] = field(default_factory=dict)
     """Those that are down by themselves, and since when. Each has its own limit until it serves."""
     shut: dict[str, int] = field(default_factory=dict)
-    """Those whose control has been refused, and nothing served since: how often that has closed
-    the group, and another host has opened it.
-    """
+    """How often each was refused and another served next, since it was last served itself."""
+    just_shut: dict[str, int] = field(default_factory=dict)
+    """What the next host that is served adds to that."""
     apart: list[str] = field(default_factory=list)
     """The parts that a closed host has refused. Each has its own queue, so others get a try."""
     left: dict[str, tuple[str, float, float]] = field(default_factory=dict)
@@ -59,15 +60,21 @@ class Coverage:
         self.kind = page.kind
         self.by_kind.setdefault(page.kind, Suspects()).refused(page, gap)
 
-    def control_refused(self, control: Answer) -> None:
-        if control.member in self.members:
-            self.shut = {control.member: self.shut.get(control.member, 0)}
+    def host_refused(self, answer: Answer) -> None:
+        """A page may be broken, so it counts only for a host with no control, and half as much."""
+        if (answer.is_control or answer.is_new_host) and answer.member in self.members:
+            self.just_shut[answer.member] = 1 + answer.is_control
 
-    def has_been_one_hosts(self, served: Answer) -> bool:
-        """A closure that has just ended. The first time, it may have been the limit's."""
-        self.shut = {host: times + 1 for host, times in self.shut.items()}
-        if down := [host for host, times in self.shut.items() if times > 1]:
-            self.absent, self.shut = {**self.absent, **dict.fromkeys(down, served.at)}, {}
+    def host_served(self, answer: Answer) -> bool:
+        """True if that shows another to be down by itself."""
+        refused, self.just_shut = self.just_shut, {}
+        for host, times in refused.items():
+            self.shut[host] = self.shut.get(host, 0) + times
+        self.shut.pop(answer.member, None)
+        down = [host for host in refused if self.shut.get(host, 0) >= _DOWN_ALONE]
+        for host in down:
+            self.absent[host] = answer.at
+            del self.shut[host]
         return bool(down)
 
     def set_apart(self) -> None:

@@ -172,11 +172,19 @@ class Feedback:
             limit.ended(request)
 
     def refused_before_serving(self, place: Place, response: Response | None) -> None:
-        """Dead sites share a CDN's addresses too, so there the status must speak of a limit."""
         if response and response.status != 403 and not self._candidates.of(place.host):
-            address = response.ip_address if response.status in TOO_FAST else None
-            kind = kind_of(response.status, retry_after(response, self._clock.wall()))
-            self._scopes.refused_before_serving(place, str(address or ""), kind, self._store.now())
+            self._scopes.refused_before_serving(place, *self._signs(response), self._store.now())
+
+    def shut_out(self, place: Place, response: Response | None) -> None:
+        if response and response.status != 403:
+            self._scopes.shut_out(place, *self._signs(response))
+
+    def _signs(self, refusal: Response) -> tuple[str, str]:
+        """The address and the kind by which its host may have neighbours. Dead sites share a CDN's
+        addresses too, so there the status must speak of a limit.
+        """
+        address = refusal.ip_address if refusal.status in TOO_FAST else None
+        return str(address or ""), kind_of(refusal.status, retry_after(refusal, self._clock.wall()))
 
     def guests_at_stake(self, limit: Limit, status: int | None) -> int:
         """With a status that dead sites send too, they count as two, which outlasts a minute, and
@@ -252,6 +260,7 @@ class Feedback:
             self._retries.refund(request, strikes.tries)
         if not self._has_limit(attempt):
             return
+        self._scopes.served(host, attempt.limits)
         place = place_of(request, attempt.host, self._config)
         for limit in self._scopes.covering(place):
             if not (limit.is_route or is_own(request)):
@@ -323,6 +332,8 @@ class Feedback:
         if attempt.is_tested:
             limit.tested = place
         attempt.limits = []
+        if limit.key == attempt.host and state.is_closed:
+            self.shut_out(place, response)
         if limit.key == attempt.host and not state.served:
             self.refused_before_serving(place, response)
         elif limit.key == attempt.host and limit.refused:
@@ -376,6 +387,7 @@ class Feedback:
             limit.is_unlike_controls,
             is_handled,
             bool(request.errback),
+            not self._candidates.of(attempt.host),
         )
 
     def _read_quota(

@@ -19,6 +19,7 @@ from .workers import Workers
 
 BRIEF_CLOSURE = 2.0
 """Seconds. With no control, a few broken pages in a row can pass for such a one."""
+_IN_USE_SECONDS = 3.0
 _SAMPLE = 8
 """While only broken pages seem to be refused, one in so many is retested."""
 _SURPRISING = 0.01
@@ -133,6 +134,12 @@ class Findings:
     def refuses_one_page(self) -> bool:
         """And there is no other to ask for, as in a chain of cursors or of POSTs."""
         return self.has_no_controls and self.newly_refused <= 1
+
+    def is_kept_full(self, kind: str, now: float) -> bool:
+        """Whether the crawl goes on at a rate that such refusals have taught it."""
+        is_in_use = now - self.open_at < _IN_USE_SECONDS + 2 * self.search.gap
+        counts = self.search.noise.kinds.get(kind)
+        return bool(is_in_use and self.search.rate and counts and counts.is_limits)
 
     def blame(self, kind: str) -> Blame:
         return self.blames[kind] if kind in self.blames else Blame()

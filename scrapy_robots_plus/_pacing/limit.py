@@ -246,7 +246,8 @@ class Limit:
         """A probe is a page or a control, as the controller says. Other workers send theirs too."""
         if not self.is_control(request):
             return not (state.wants_control and control)
-        return state.wants_control or (state.phase is Phase.OPEN and not self.is_control_a_probe)
+        is_probe = self.is_sending_control and self.is_control_a_probe  # not a borrower's control
+        return state.wants_control or (state.phase is Phase.OPEN and not is_probe)
 
     def has_asked(self, request: Request) -> bool:
         return request in self._turns or request in self._asking

@@ -259,6 +259,9 @@ class Pacer:
         if group := self._scopes.group_of(place):
             await self._lane_at(Place(place.host)).take_turn(request, group)
             self._feedback.sent(request, origin, [group])
+        elif lender := self._scopes.lender_of(place.host):
+            await self._lane_at(Place(lender.key)).take_turn(request, lender)
+            lender.ended(request)
         return self._clock.now() - began
 
     def file_answered(self, request: Request, origin: Origin, response: Response) -> int:
@@ -267,10 +270,13 @@ class Pacer:
         if request in self._feedback.attempts:
             self._feedback.answered(request, response)
         if response.status not in STATUSES or not self._config.backs_off(origin.host, ""):
+            if lender := self._scopes.lender_of(origin.host):
+                self._scopes.served(origin.host, [lender])
             return 0
         place = place_of(request, origin.host, self._config)
         if not (place.host in self._scopes or is_routes_own(request, response)):
             self._feedback.refused_before_serving(place, response)
+        self._feedback.shut_out(place, response)
         group = self._scopes.group_of(place)
         guests = self._feedback.guests_at_stake(group, response.status) if group else 0
         return max(guests, _OUTLAST_WINDOW * (response.status in TOO_FAST))

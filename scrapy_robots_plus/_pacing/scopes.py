@@ -25,6 +25,7 @@ from .blame import Blame
 from .controller import Controller
 from .guests import TOGETHER_SECONDS, Guests
 from .limit import Limit
+from .loans import Loan, Loans
 from .places import TOP_LEVEL, Place, widenings
 
 _MAX_PARTS = 3
@@ -49,7 +50,7 @@ class Scopes:
         self._members: dict[str, list[str]] = {}
         self._absent: dict[str, float] = {}
         """As in their groups' coverage."""
-        self.guests = Guests(config.max_origins)
+        self.guests, self._loans = Guests(config.max_origins), Loans(config.max_origins)
         self.has_routes = False
         self.proxies_rotate = False
         """Each try may get another proxy, so no request waits for a dead one."""
@@ -65,8 +66,8 @@ class Scopes:
         return Place(place.host, self._own_part(place) or self._part_apart(place), *route)
 
     def covering(self, place: Place) -> list[Limit]:
-        keys = place.route, self._key_of(place)
-        return [limit for key in keys if (limit := self.limits.get(key))]
+        keys = place.route, self._loans.lender_of(place.host), self._key_of(place)
+        return [limit for key in dict.fromkeys(keys) if (limit := self.limits.get(key))]
 
     def of_site(self, place: Place) -> Limit:
         """The limit that a site's refusal counts for."""
@@ -129,6 +130,28 @@ class Scopes:
         for key in self._wider(place, address):
             if place.host not in self._groups:
                 self.named(key).tell(partial(tell, name=place.host, is_group=True))
+            if limit.state.search.noise.kind(limit.state.kind).is_limits:
+                self._loans.limited(place.host, key, limit.state.kind)
+
+    def shut_out(self, place: Place, address: str, kind: str) -> None:
+        """A host refuses everything, which a busy neighbour's turns may change."""
+        for key in () if self._group_key(place.host) else self._wider(place, address):
+            name = key if key in self._members else self._loans.neighbour(key, kind)
+            busy = self.limits.get(name)
+            if busy and name != place.host and busy.state.is_kept_full(kind, busy.now()):
+                self._loans.lend(place.host, Loan(name, key, kind))
+                return
+        self._loans.end(place.host)
+
+    def lender_of(self, host: str) -> Limit | None:
+        return self.limits.get(self._loans.lender_of(host))
+
+    def served(self, host: str, turns_of: list[Limit]) -> None:
+        lender, loan = self.lender_of(host), self._loans.end(host)
+        if loan and lender and lender in turns_of:
+            hosts, rate = sorted({host, loan.lender} - {loan.group}), lender.state.search.rate
+            join = partial(_start_group, hosts=hosts, kind=loan.kind, rate=rate)
+            self.named(loan.group).tell(join)
 
     def refused_before_serving(self, place: Place, address: str, kind: str, now: float) -> None:
         if place.host in self._groups:
@@ -257,9 +280,13 @@ class Scopes:
 
     def _take_over(self, group: Limit, hosts: list[str]) -> None:
         ended = [self.limits[host] for host in hosts if host in self.limits]
+        for host in hosts:
+            self._loans.end(host)
         self._end(ended, hosts)
         shares = {limit.key: limit.state.search.share for limit in ended}
-        group.tell(partial(Controller.take_over, now=group.now(), shares=shares), is_urgent=False)
+        open_at = max((limit.state.open_at for limit in ended), default=-math.inf)
+        take_over = partial(Controller.take_over, now=group.now(), shares=shares, open_at=open_at)
+        group.tell(take_over, is_urgent=False)
 
     def _end(self, limits: list[Limit], hosts: list[str]) -> None:
         for limit in limits:
@@ -316,6 +343,11 @@ def _start_with(state: Controller, past: tuple[str, float, float], now: float) -
         state.pardon(now)
         state.blames.setdefault(past[0], Blame()).meets_healthy = True
     state.search.suspect(*past)
+
+
+def _start_group(state: Controller, hosts: list[str], kind: str, rate: float) -> None:
+    state.search.suspect(kind, rate)
+    state.coverage.add(*hosts)
 
 
 def _start_alone(state: Controller, now: float, rate: float) -> None:

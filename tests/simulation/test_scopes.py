@@ -16,7 +16,7 @@ from scrapy_robots_plus._pacing.suspects import Suspects
 from ..support.crawls import STARTPROJECT
 from ..support.limiters import Banning, FixedWindow, InFlight, TokenBucket
 from . import promises
-from .sites import REFUSED, Site, Trouble
+from .sites import Site, Trouble
 from .world import World
 
 PROXY = {"proxy": "http://user:secret@proxy.test:8080"}
@@ -292,18 +292,6 @@ def test_large_neighbours_that_start_in_an_outage_each_wait_out_their_own():
     world = World(*sites).ask(*in_turn(*(site.numbered(100) for site in sites)))
     world.run()
     assert len(world.got) == 300
-
-
-@pytest.mark.parametrize(("answer", "workers"), [(502, 1), (502, 3), (REFUSED, 3), (429, 1)])
-def test_a_host_that_is_down_leaves_its_group_until_it_is_back(answer, workers):
-    down, *others = platform(3, limiter=TokenBucket(8, burst=1), latency=0.1)
-    down.troubles = [Trouble(answer, 20, 60)]
-    world = World(down, *others, fleet=workers > 1, CONCURRENT_REQUESTS_PER_DOMAIN=8)
-    world.ask(*in_turn(*(site.numbered(280) for site in (down, *others)))).run(workers=workers)
-    assert len(world.got) == 840
-    assert sum(20 < hit.start < 80 for hit in down.hits) < 80
-    assert sum(30 < hit.start < 80 for site in others for hit in site.served) > 0.75 * 8 * 50
-    assert sum(hit.is_limited and hit.start > 80 for hit in down.hits) < 20
 
 
 def test_a_host_outside_the_group_does_not_keep_it_shut():

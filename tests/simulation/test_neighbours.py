@@ -1,0 +1,60 @@
+"""Hosts of one domain that come late, or are down, while a neighbour keeps to its limit."""
+
+import pytest
+from scrapy import Request
+
+from ..support.limiters import TokenBucket
+from .sites import REFUSED, Site, Trouble
+from .test_scopes import in_turn, platform
+from .world import World
+
+
+def ask_later(world, seconds, urls):
+    world.clock.call_later(seconds, lambda: [world.runs[0].crawl(Request(url)) for url in urls])
+
+
+@pytest.mark.parametrize(("answer", "workers"), [(502, 1), (502, 3), (REFUSED, 3), (429, 1)])
+def test_a_host_that_is_down_leaves_its_group_until_it_is_back(answer, workers):
+    down, *others = platform(3, limiter=TokenBucket(8, burst=1), latency=0.1)
+    down.troubles = [Trouble(answer, 20, 60)]
+    world = World(down, *others, fleet=workers > 1, CONCURRENT_REQUESTS_PER_DOMAIN=8)
+    world.ask(*in_turn(*(site.numbered(280) for site in (down, *others)))).run(workers=workers)
+    assert len(world.got) == 840
+    assert sum(20 < hit.start < 80 for hit in down.hits) < 80
+    assert sum(30 < hit.start < 80 for site in others for hit in site.served) > 0.75 * 8 * 50
+    assert sum(hit.is_limited and hit.start > 80 for hit in down.hits) < 20
+
+
+@pytest.mark.parametrize("limits_files", [False, True])
+@pytest.mark.parametrize(("busy", "pages"), [(1, 1), (1, 30), (2, 1)])
+def test_a_late_host_gets_its_share_of_a_limit_that_is_kept_full(busy, pages, limits_files):
+    limiter = TokenBucket(2, burst=1)
+    files = Trouble(503, paths="/robots.txt", only=lambda _: not limiter.allows(world.clock.now()))
+    limited = {"limiter": limiter, "refusal": Trouble(503), "troubles": [files] * limits_files}
+    late, *others = platform(1 + busy, latency=0.1, **limited)
+    world = World(late, *others).ask(*in_turn(*(site.numbered(400 // busy) for site in others)))
+    ask_later(world, 100, late.numbered(pages))
+    assert world.run().closed_at < 1.2 * (400 + pages) / 2
+    assert len(world.got) == 400 + pages
+    assert late.served[-1].end < 110 + 2 * pages
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_late_hosts_that_are_down_with_the_limits_status_cost_no_page(count):
+    limited = Site("www.shops.test", limiter=TokenBucket(1, burst=5))
+    dead = platform(count, troubles=[Trouble(429, seconds=250, paths="/page")])
+    world = World(limited, *dead).ask(*limited.numbered(300))
+    for site in dead:
+        ask_later(world, 50, site.numbered(20))
+    world.run()
+    assert len(world.got) == 300 + 20 * count
+    assert limited.served[-1].end < 1.3 * 300
+
+
+def test_a_host_that_is_served_is_not_given_up_with_its_dead_neighbours():
+    limited = Site("www.shops.test", limiter=TokenBucket(1, burst=5))
+    dead = platform(2, troubles=[Trouble(429, paths="/page")])
+    world = World(limited, *dead, ROBOTS_PLUS_PATIENCE=20).ask(*limited.numbered(400))
+    ask_later(world, 20, [url for site in dead for url in site.numbered(8)])
+    world.run()
+    assert len(limited.served) == 400
