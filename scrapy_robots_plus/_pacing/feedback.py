@@ -36,7 +36,7 @@ from .lane import PacingServices
 from .limit import Limit, Refused
 from .patience import max_pause_of, patience_of
 from .places import Place, part_of, pattern_of, place_of, route_of, widenings
-from .quota import QUOTA_HEADERS, Allowance, Quota, allowance_of
+from .quota import QUOTA_HEADERS, SHORT_WINDOW, Allowance, Quota, allowance_of
 from .scopes import Scopes
 from .strikes import BY_ROUTE, Strikes
 
@@ -63,6 +63,8 @@ class Attempt:
     """Whether the controller wants to ask for its page again at once."""
     goes_again: bool | None = None
     states_quota: bool = False
+    used_up: tuple[str, float] | None = None
+    """The key of a quota that has nothing left for long, and the seconds until its reset."""
 
 
 class Refusal(NamedTuple):
@@ -409,15 +411,17 @@ class Feedback:
             return None
         limit = self._scopes.of_quota(place)
         is_overrun = response.status in STATUSES and not allowance.remaining
-        if is_overrun or not limit.quota:  # another part may have the same count
-            others = (x.quota for x in self._scopes.beside(place.host) if x.quota != limit.quota)
-            same = (quota for quota in others if quota and quota.is_like(allowance, now))
-            limit.quota = next(same, limit.quota) or Quota()
+        limit.quota = own = limit.quota or Quota()
+        if is_overrun or own.is_spent_elsewhere(allowance):  # another part may have the same count
+            others = (x.quota for x in self._scopes.beside(place.host) if x.quota is not own)
+            limit.quota = next((x for x in others if x and x.is_like(allowance, now)), own)
         if is_overrun:
             limit.quota.refused(sent_at)
         limit.quota.update(allowance, sent_at, now, self._uncounted(attempt, limit))
         if limit.quota.is_used_up:
             self._reporter.quota_used_up(limit.key)
+        if not allowance.remaining and allowance.seconds > SHORT_WINDOW:
+            attempt.used_up = limit.key, allowance.seconds
         return allowance
 
     def _refund_quota(self, request: Request, attempt: Attempt) -> None:

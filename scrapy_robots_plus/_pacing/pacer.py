@@ -92,10 +92,11 @@ class Pacer:
             return
         schedule = self._host(name).schedule
         schedule.learn(origin.url, version, pace)
-        if not schedule.is_announced and (delay := schedule.delay()):
-            schedule.is_announced = True
-            schedule.resumes_at = self._clock.now() + self._sharing.delay_left(name)
-            self._reporter.paced(name, delay)
+        if (delay := schedule.delay()) > schedule.announced:
+            if not schedule.announced:
+                schedule.resumes_at = self._clock.now() + self._sharing.delay_left(name)
+            self._reporter.paced(name, delay, is_new=not schedule.announced)
+            schedule.announced = delay
 
     def admit(self, request: Request, origin: Origin) -> None:
         """Raises `MustWait`, or a `Drop` if that would be for longer than the limits allow."""
@@ -185,6 +186,8 @@ class Pacer:
             self._heed(attempt)
         elif isinstance(result, Response) and not attempt.response:
             self._heed_retry_after(request, attempt.host, result)
+        if attempt.used_up:
+            self._keep_quota(*attempt.used_up)
         if attempt.refusal and attempt.goes_again is None and not attempt.refusal.is_routes:
             limit = self._scopes.of_site(attempt.refusal.place)
             if limit.state.is_control_due:
@@ -300,6 +303,8 @@ class Pacer:
     def resume_job(self) -> None:
         for key in self._config.own_limits:
             self._scopes.named(key)
+        for name, delay in self._config.group_delays.items():
+            self._host(name).schedule.learn(name, 0.0, Pace(delay))
         self._adopt(self._sharing.of_earlier_runs(), is_first=True)
 
     async def take_updates(self, *, is_first: bool = False) -> None:
@@ -389,9 +394,16 @@ class Pacer:
 
     def _hold(self, key: str, seconds: float) -> None:
         if seconds:
+            # The answers that were in flight together ask for one hold.
+            is_new = seconds > 2 * self._holds.left(key)
             self._add_hold(key, seconds, "its Retry-After")
-            self._reporter.held(key, seconds)
+            self._reporter.held(key, seconds, is_new=is_new)
             self._sharing.hold(key, self._holds.left(key))
+
+    def _keep_quota(self, key: str, seconds: float) -> None:
+        """For other workers and later runs, which would find it out by refusals."""
+        self._add_hold(key, seconds, "its rate-limit headers")
+        self._sharing.hold(key, seconds)
 
     def _add_hold(self, key: str, seconds: float, cause: str) -> None:
         self._holds.add(key, seconds, cause)

@@ -17,7 +17,7 @@ QUOTA_HEADERS = frozenset({b"ratelimit", *(remaining for remaining, _ in _PAIRS)
 _NUMBER = re.compile(rb"\s*(\d{1,16}(?:\.\d+)?)s?\s*(?:[;,].*)?")
 _QUOTED = re.compile(rb'"[^"]*"')
 _PARAMETER = re.compile(rb"(?<![\w-])(r|t|remaining|reset)\s*=\s*([^\s;,]+)", re.IGNORECASE)
-_SHORT_WINDOW = 10.0
+SHORT_WINDOW = 10.0
 _MIN_RESERVE_SECONDS = 0.15
 _IN_FLIGHT = 8
 _SLOW_ANSWER = 5.0
@@ -100,6 +100,10 @@ class Quota:
     def refund(self) -> None:
         self._left = min(self._left + 1, self._least_stated)
 
+    def is_spent_elsewhere(self, allowance: Allowance) -> bool:
+        """Whether the count has fallen by more than our requests under it."""
+        return allowance.remaining < self._left
+
     def is_like(self, allowance: Allowance, now: float) -> bool:
         """Resets are rounded, and requests in flight change a count that is not used up."""
         in_flight = _IN_FLIGHT if allowance.remaining else 0
@@ -114,7 +118,7 @@ class Quota:
         resets_at = now + allowance.seconds + self._margin
         surely_left = allowance.remaining - uncounted
         self._reserve_at = max(now + allowance.seconds - 1, sent_at + _MIN_RESERVE_SECONDS)
-        is_short = allowance.seconds <= _SHORT_WINDOW
+        is_short = allowance.seconds <= SHORT_WINDOW
         self._reserve = int(is_short and (self._reserve or allowance.remaining > 0))
         # A count that has gone up is that of a new window, which began while we were sending.
         is_later = sent_at >= self._window_began

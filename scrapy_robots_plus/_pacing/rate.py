@@ -138,6 +138,11 @@ class RateSearch:
         return self.width or math.inf
 
     @property
+    def allowed_speed(self) -> float:
+        """Requests a second, also for a limit on those in flight. 0 for no limit."""
+        return self.rate or self.width / (self.whole.response_time or math.inf)
+
+    @property
     def is_limited(self) -> bool:
         return bool(self.rate or self.width)
 

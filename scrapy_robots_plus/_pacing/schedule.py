@@ -22,7 +22,8 @@ class Schedule:
         self._line: OrderedDict[Contender, None] = OrderedDict()
         """The lanes that want the next turn of the delay. Only the first asks the store for it."""
         self._paces: dict[tuple[str, Pace], float] = {}
-        self.is_announced = False
+        self.announced = 0.0
+        """The longest delay that the log has named."""
         self.answered_at = -math.inf
         """A delay counts from here."""
         self.resumes_at = -math.inf

@@ -28,7 +28,7 @@ from .limit import Limit
 from .loans import Loan, Loans
 from .places import TOP_LEVEL, Place, widenings
 
-_MAX_PARTS = 3
+_MAX_PARTS = 12
 """The quotas of any further parts count as their host's."""
 _TOGETHER_GAPS = 10
 _GROUPS = ("*.", "hosts at ", "sites via ", NAMED_GROUP)

@@ -56,7 +56,7 @@ class Sharing:
         for limit in changed:
             limit.flush()
             if limit.state.search.is_confirmed or limit.key in self.rates:
-                self.rate(limit.key, limit.state.search.rate)
+                self.rate(limit.key, limit.state.search.allowed_speed)
 
     @property
     def _job_in_place_of_store(self) -> Store | None:

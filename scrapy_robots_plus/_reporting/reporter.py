@@ -276,16 +276,19 @@ class Reporter:
 
     # Hosts.
 
-    def paced(self, host: str, delay: float) -> None:
-        self._stats.inc_value("robots_plus/paced_hosts")
+    def paced(self, host: str, delay: float, *, is_new: bool = True) -> None:
+        self._stats.inc_value("robots_plus/paced_hosts", int(is_new))
         self._summary.paced(host, delay)
         message = f"Pacing {printable(host)}: {delay:g} s between requests"
         self._log.some("paced hosts", logging.INFO, message)
 
-    def held(self, host: str, seconds: float) -> None:
+    def held(self, host: str, seconds: float, *, is_new: bool) -> None:
         self._stats.inc_value("robots_plus/retry_after")
         message = f"Holding {printable(host)} for {seconds:g} s, as its Retry-After asks"
-        self._note_hold(host, seconds, "holds", message)
+        if is_new:
+            self._note_hold(host, seconds, "holds", message)
+        elif self.departures:
+            self.departures.held(host, seconds)
 
     def held_earlier(self, host: str, seconds: float) -> None:
         message = (

@@ -54,7 +54,8 @@ class Summary:
         self._limits_met[obstacle.setting] = None
 
     def paced(self, host: str, delay: float) -> None:
-        self._slowest = heapq.nlargest(ROWS, {*self._slowest, (delay, host)})
+        others = (each for each in self._slowest if each[1] != host)
+        self._slowest = heapq.nlargest(ROWS, [*others, (delay, host)])
 
     def lines(self, limits: dict[str, str], still_waiting: int) -> list[str]:
         lines = [*self.forbidden.lines("Forbidden"), *self.given_up.lines("Given up")]

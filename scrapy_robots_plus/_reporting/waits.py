@@ -83,4 +83,4 @@ def describe_postponed(waits: Sequence[HostWait]) -> str:
 
 
 def _joined(parts: Iterable[str], more: int) -> str:
-    return "; ".join(parts) + (f"; and on {more} more hosts" if more else "")
+    return "; ".join(parts) + (f"; and {more} more" if more else "")

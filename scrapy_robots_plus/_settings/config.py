@@ -30,6 +30,10 @@ _PREFIX = "ROBOTS_PLUS_"
 _SET_BY_SHELL = ("DUPEFILTER_CLASS", "LOGSTATS_INTERVAL")
 """Of Scrapy's commands only `shell` sets these. A person waits there."""
 _SHELL_SECONDS = 3.0
+_MISREAD = (ValueError, TypeError, KeyError, AttributeError, OverflowError, ImportError, NameError)
+
+_Reader = tuple[Callable[[Any], Any], str]
+"""It raises for a wrong value. The text says what it takes."""
 
 
 class SettingError(ValueError):
@@ -88,24 +92,11 @@ class Config:
                     f"{printable(name)} is not a setting; "
                     f"did you mean {' or '.join(_PREFIX + choice for choice in choices)}?"
                 )
-            read, takes = _READERS[key]
             value = settings[name]
             if isinstance(value, BaseSettings):
                 value = value.copy_to_dict()
-            try:
-                if value is not None:
-                    values[key.lower()] = read(value)
-            except (
-                ValueError,
-                TypeError,
-                KeyError,
-                AttributeError,
-                OverflowError,
-                ImportError,
-                NameError,
-            ):
-                shown = printable(repr(value))
-                raise SettingError(f"{name} must be {takes}, not {shown}") from None
+            if value is not None:
+                values[key.lower()] = _read(name, value, _READERS[key])
         if SETTINGS_PRIORITIES["command"] in map(settings.getpriority, _SET_BY_SHELL):
             values = dict.fromkeys(("patience", "max_hold"), _SHELL_SECONDS) | values
         values["max_hold"] = max(values.get("max_hold", cls.max_hold), values.get("max_delay", 0))
@@ -142,6 +133,13 @@ class Config:
             for prefix, said in policy.get("paths", ())
         }
 
+    @property
+    def group_delays(self) -> dict[str, float]:
+        """The slowest that the user has given each group, whichever of its hosts are crawled."""
+        policies = sorted((self.host_policy(host).delay or 0.0, host) for host in self.hosts)
+        grouped = ((self.clock_of(host), delay) for delay, host in policies if self.pacing)
+        return {name: delay for name, delay in grouped if delay and name.startswith(NAMED_GROUP)}
+
     def host_policy(self, host: str) -> HostPolicy:
         """What `ROBOTS_PLUS_HOSTS` says of a host. A subdomain's entry overrides its parent's."""
         if not self.hosts:
@@ -151,6 +149,20 @@ class Config:
             said = {**self.hosts.get(host, {}), **said}
             host = host.partition(".")[2]
         return HostPolicy(**said)
+
+
+def _read(name: str, value: object, reader: _Reader) -> Any:
+    read, takes = reader
+    try:
+        return read(value)
+    except SettingError:
+        raise
+    except _MISREAD:
+        raise _wrong(name, takes, value) from None
+
+
+def _wrong(name: str, takes: str, value: object) -> SettingError:
+    return SettingError(f"{name} must be {takes}, not {printable(repr(value))}")
 
 
 def _flag(value: object) -> bool:
@@ -242,15 +254,18 @@ def _test_of_a_response(value: Any) -> Callable[[Response], object]:
 
 
 def _hosts(value: Any) -> dict[str, dict[str, Any]]:
-    of_path: dict[str, Callable[[Any], Any]] = {"delay": _seconds, "backoff": _flag}
-    of_host = {**of_path, "obey": _flag, "refusals": _statuses, "group": _name}
     hosts: dict[str, dict[str, Any]] = {}
     for name, policy in (json.loads(value) if isinstance(value, str) else value).items():
-        name, slash, path = name.strip().partition("/")
-        host, path = host_name(name.lstrip(".").strip("[]")), path.rstrip("/")
+        domain, slash, path = name.strip().partition("/")
+        host, path = host_name(domain.lstrip(".").strip("[]")), path.rstrip("/")
         if not re.fullmatch(r"[\w.-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", host) or "*" in path:
-            raise ValueError
-        said = {key: (of_path if path else of_host)[key](each) for key, each in policy.items()}
+            takes = "a domain, or a domain and a path, with no scheme, port or *"
+            raise _wrong(f"A key of {_PREFIX}HOSTS", takes, name)
+        where = f"{_PREFIX}HOSTS[{printable(repr(name))}]"
+        said = {}
+        for key, each in _read(where, policy, _DICT).items():
+            read = _read(f"A key of {where}", key, _key_of(_OF_PATH if path else _OF_HOST))
+            said[key] = _read(f"{where}[{key!r}]", each, read)
         entry = hosts.setdefault(host, {})
         if path:
             paths = (*entry.get("paths", ()), (safe_url_string(slash + path), said))
@@ -259,28 +274,38 @@ def _hosts(value: Any) -> dict[str, dict[str, Any]]:
     return hosts
 
 
+def _key_of(readers: dict[str, _Reader]) -> _Reader:
+    *others, last = readers
+    return readers.__getitem__, f"{', '.join(others)} or {last}"
+
+
 def _meta(value: Any) -> dict[str, Any]:
     return {**(json.loads(value) if isinstance(value, str) else value)}
 
 
 _FLAG = (_flag, "True or False")
 _POSITIVE_SECONDS = (_positive_seconds, "a number of seconds above 0")
-_READERS: dict[str, tuple[Callable[[Any], Any], str]] = {
+_SECONDS = (_seconds, "a number of seconds, 0 or more")
+_DICT: _Reader = (lambda value: {**value}, 'a dict, such as {"delay": 2}')
+_OF_PATH: dict[str, _Reader] = {"delay": _SECONDS, "backoff": _FLAG}
+_OF_HOST: dict[str, _Reader] = {
+    "obey": _FLAG,
+    **_OF_PATH,
+    "refusals": (_statuses, "a list of statuses above 200, such as [418]"),
+    "group": (_name, "a name of letters, digits, dots and hyphens"),
+}
+_READERS: dict[str, _Reader] = {
     "ENFORCE": _FLAG,
     "PACING": _FLAG,
     "BACKOFF": _FLAG,
     "MAX_DELAY": _POSITIVE_SECONDS,
     "MAX_HOLD": _POSITIVE_SECONDS,
     "VISIT_TIME": _FLAG,
-    "PATIENCE": (_seconds, "a number of seconds, 0 or more"),
+    "PATIENCE": _SECONDS,
     "MAX_LOSS": (_share, "a share from 0 to 1, such as 0.1"),
     "TTL": _POSITIVE_SECONDS,
     "MAX_ORIGINS": (_count, "a whole number above 0"),
-    "HOSTS": (
-        _hosts,
-        "a dict from a domain, with no scheme, port or *, to a dict of obey, delay, backoff, "
-        'refusals or group, such as {"delay": 2}. A domain with a path takes delay and backoff',
-    ),
+    "HOSTS": (_hosts, 'a dict, such as {"shop.example": {"delay": 2}}'),
     "IS_REFUSAL": (_test_of_a_response, "a plain function of one response, or its import path"),
     "STORE": (_text, "a sqlite:///path or redis://host URL"),
     "PAGE_RULES": _choices("nofollow", "noindex"),

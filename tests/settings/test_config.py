@@ -50,21 +50,41 @@ def test_values_from_a_file_or_the_command_line(name, value, read):
         ("IS_REFUSAL", asyncio.sleep),
         ("IS_REFUSAL", lambda: True),
         ("IS_REFUSAL", "no.such.function"),
-        ("HOSTS", {"a.example": {"refusals": [200]}}),
-        ("HOSTS", {"a.example": {"group": "a/b"}}),
-        ("HOSTS", {"a.example/api": {"obey": False}}),
-        ("HOSTS", {"a.example/api/*": {"delay": 1}}),
         ("HOSTS", ["a.example"]),
-        ("HOSTS", {"a.example": False}),
-        ("HOSTS", {"a.example": {"dealy": 1}}),
-        ("HOSTS", {"a.example": {"delay": "soon"}}),
-        ("HOSTS", {"https://a.example": {"obey": False}}),
-        ("HOSTS", {"a.example:80": {"obey": False}}),
     ],
 )
 def test_a_wrong_value_is_named(name, value):
     with pytest.raises(SettingError, match=f"^ROBOTS_PLUS_{name} must be .*, not "):
         config(**{name: value})
+
+
+@pytest.mark.parametrize(
+    ("name", "policy", "message"),
+    [
+        ("a.example", {"refusals": [200]}, "['a.example']['refusals'] must be a list of statuses"),
+        ("a.example", {"group": "a/b"}, "['group'] must be a name of letters"),
+        (
+            "a.example",
+            {"delay": "2s"},
+            "['delay'] must be a number of seconds, 0 or more, not '2s'",
+        ),
+        ("a.example", {"dealy": 1}, "must be obey, delay, backoff, refusals or group, not 'dealy'"),
+        (
+            "a.example/api",
+            {"obey": False},
+            "['a.example/api'] must be delay or backoff, not 'obey'",
+        ),
+        ("a.example", False, "['a.example'] must be a dict"),
+        ("a.example/api/*", {}, "no scheme, port or *, not 'a.example/api/*'"),
+        ("https://a.example", {}, "no scheme, port or *, not 'https://a.example'"),
+        ("a.example:80", {}, "no scheme, port or *, not 'a.example:80'"),
+    ],
+)
+def test_a_wrong_exception_for_a_domain_is_named(name, policy, message):
+    with pytest.raises(SettingError, match="ROBOTS_PLUS_HOSTS") as raised:
+        config(HOSTS={"fine.example": {"delay": 1}, name: policy})
+    assert message in str(raised.value)
+    assert "fine.example" not in str(raised.value)
 
 
 def test_an_unknown_name_gets_a_suggestion():

@@ -38,6 +38,22 @@ def test_they_share_the_slowest_delay(workers):
     assert "Pacing group acme: 2 s between requests" in world.logged("INFO")
 
 
+def test_the_log_ends_with_the_slowest_delay():
+    sites = Site("a.test", delay=0.3, latency=0.01), Site("b.test", delay=1)
+    world = acme(*sites).ask(*pages(sites, 3))
+    assert world.run().stats["robots_plus/paced_hosts"] == 1
+    assert "Slowest hosts: group acme (1 s)\n" in summary(world) + "\n"
+
+
+def test_the_delay_of_one_that_is_not_crawled_holds_for_the_others():
+    sites = Site("a.test"), Site("b.test")
+    hosts = {f"{name}.test": {"group": "acme"} for name in "ab"}
+    hosts |= {"c.test": {"group": "acme", "delay": 2}, "d.test": {"group": "acme", "delay": 1}}
+    world = World(*sites, ROBOTS_PLUS_HOSTS=hosts).ask(*pages(sites, 3))
+    world.run()
+    assert (len(world.got), min(rests(sites)) >= 2) == (6, True)
+
+
 def test_they_take_fair_turns_at_a_delay():
     sites = [Site(f"{name}.test") for name in "abc"]
     world = acme(*sites, policy={"delay": 1})

@@ -3,6 +3,9 @@
 import pytest
 from scrapy import Request
 
+from scrapy_robots_plus._pacing.controller import Controller
+from scrapy_robots_plus._pacing.findings import Phase
+
 from ..support.limiters import TokenBucket
 from .sites import REFUSED, Site, Trouble
 from .test_scopes import in_turn, platform
@@ -51,10 +54,8 @@ def test_late_hosts_that_are_down_with_the_limits_status_cost_no_page(count):
     assert limited.served[-1].end < 1.3 * 300
 
 
-def test_a_host_that_is_served_is_not_given_up_with_its_dead_neighbours():
-    limited = Site("www.shops.test", limiter=TokenBucket(1, burst=5))
-    dead = platform(2, troubles=[Trouble(429, paths="/page")])
-    world = World(limited, *dead, ROBOTS_PLUS_PATIENCE=20).ask(*limited.numbered(400))
-    ask_later(world, 20, [url for site in dead for url in site.numbered(8)])
-    world.run()
-    assert len(limited.served) == 400
+@pytest.mark.parametrize(("served_at", "phase"), [(90, Phase.DOWN), (110, Phase.OPEN)])
+def test_a_host_that_is_being_served_opens_the_dead_group_that_it_joins(served_at, phase):
+    group = Controller(phase=Phase.DOWN, stopped_at=100)
+    group.take_over(120, {}, served_at)
+    assert group.phase is phase

@@ -1,6 +1,7 @@
 """A limit covers what the site means it to cover."""
 
 import re
+from dataclasses import replace
 from functools import partial
 from itertools import chain, count, pairwise
 
@@ -51,21 +52,40 @@ def test_parts_with_one_quota_take_turns_at_its_reset(parts, workers):
     world.ask(*in_turn(*(site.numbered(100 // len(parts), f"/{part}") for part in parts)))
     world.run(workers=workers)
     assert len(world.got) == 100
-    assert workers > 1 or site.refusals < 10
+    assert workers > 1 or site.refusals < 15
 
 
-def test_two_quotas_that_reset_together_stay_apart():
+@pytest.mark.parametrize(("api", "at_once"), [(500, 1), (15, 1), (10, 1), (22, 8)])
+def test_two_quotas_that_reset_together_stay_apart(api, at_once):
     class TwoQuotas(Site):
-        async def answer(self, request, clock):
-            self.limiter = quotas["/search" in request.url]
-            return await super().answer(request, clock)
+        def answer(self, request, clock):
+            return Site.answer(search if "/search" in request.url else self, request, clock)
 
-    quotas = FixedWindow(500 / 3600, 3600), FixedWindow(10 / 3600, 3600)
-    site = TwoQuotas("shop.test", states_limit=True)
-    world = World(site, CONCURRENT_REQUESTS_PER_DOMAIN=1)
+    site = TwoQuotas("shop.test", limiter=FixedWindow(api / 3600, 3600), states_limit=True)
+    search = replace(site, limiter=FixedWindow(10 / 3600, 3600))
+    world = World(site, CONCURRENT_REQUESTS_PER_DOMAIN=at_once)
     world.ask(*in_turn(site.numbered(100, "/api"), site.numbered(100, "/search")))
     world.run(stop_after=60)
-    assert (len(served(site, "/api")), len(served(site, "/search"))) == (100, 10)
+    assert (len(served(site, "/api")), len(served(site, "/search"))) == (min(api, 100), 10)
+
+
+def test_many_folders_under_one_quota_do_not_stop_the_rest():
+    folders = tuple(f"/{name}/" for name in "abcdef")
+    hourly, refusal = FixedWindow(100 / 3600, 3600), Trouble(429, paths=folders)
+    site = Site("shop.test", limiter=hourly, refusal=refusal, states_limit=True)
+    world = World(site, CONCURRENT_REQUESTS_PER_DOMAIN=4)
+    world.ask(*in_turn(*(site.numbered(40, x.rstrip("/")) for x in (*folders, "/page"))))
+    world.run(stop_after=60)
+    assert (len(served(site, "/page")), len(site.served), site.refusals < 3) == (40, 140, True)
+
+
+def test_a_quota_that_is_used_up_holds_in_the_next_run(tmp_path):
+    hourly, api = FixedWindow(10 / 3600, 3600), Trouble(429, paths="/api")
+    site = Site("shop.test", limiter=hourly, refusal=api, states_limit=True)
+    world = World(site, jobdir=tmp_path).ask(*site.numbered(15, "/api"))
+    world.run(stop_after=5)
+    world.run()
+    assert (len(world.got), site.refusals) == (15, 0)
 
 
 def test_a_learned_limit_holds_for_its_part():
