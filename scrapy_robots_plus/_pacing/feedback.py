@@ -415,6 +415,7 @@ class Feedback:
         if is_overrun or own.is_spent_elsewhere(allowance):  # another part may have the same count
             others = (x.quota for x in self._scopes.beside(place.host) if x.quota is not own)
             limit.quota = next((x for x in others if x and x.is_like(allowance, now)), own)
+        limit.quota.has_served |= not is_overrun
         if is_overrun:
             limit.quota.refused(sent_at)
         limit.quota.update(allowance, sent_at, now, self._uncounted(attempt, limit))

@@ -74,6 +74,8 @@ class Quota:
     def __init__(self) -> None:
         self._left = self._least_stated = self._reserve = 0
         self._margin = 0.0
+        self.has_served = False
+        """Or it may be only what a broken page always says."""
         self.gap = 0.0
         """The seconds for each request that the latest window allows."""
         self._window_began = self._resets_at = self._reserve_at = -math.inf

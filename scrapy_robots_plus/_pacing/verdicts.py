@@ -181,7 +181,7 @@ class Verdicts:
         scrapys = self._retries.tries(request, refusal.cause)
         quota = self._limit_of(refusal).quota if refusal.is_stated else None
         # A busy route and a quota that is used up have both said that it is not the page.
-        if refusal.is_routes or (quota and quota.gap <= _CHEAP_RESET):
+        if refusal.is_routes or (quota and quota.has_served and quota.gap <= _CHEAP_RESET):
             return max(MAX_TRIES, scrapys)
         if refusal.is_block and state.blame(refusal.kind).is_sure:
             return scrapys
