@@ -422,7 +422,7 @@ class Feedback:
         if limit.quota.is_used_up:
             self._reporter.quota_used_up(limit.key)
         if not allowance.remaining and allowance.seconds > SHORT_WINDOW:
-            attempt.used_up = limit.key, allowance.seconds
+            attempt.used_up = self._scopes.hold_key_of_quota(place), allowance.seconds
         return allowance
 
     def _refund_quota(self, request: Request, attempt: Attempt) -> None:

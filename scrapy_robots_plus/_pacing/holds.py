@@ -5,6 +5,9 @@ import math
 
 from .._time.clock import Clock
 
+_SAME_HOLD = 0.1
+"""Seconds. One that comes back from the store is that much longer at most, and keeps its cause."""
+
 
 class Holds:
     """Keys are those of limits."""
@@ -20,7 +23,8 @@ class Holds:
         while self._ends and self._ends[0][0] < now:
             if self.left(ended := heapq.heappop(self._ends)[1]) <= 0:
                 self._holds.pop(ended, None)
-        if seconds > self.left(key):
+        if (longer := seconds - self.left(key)) > 0:
+            cause = self.cause(key) if longer < _SAME_HOLD else cause
             self._holds[key] = now + seconds, cause
             heapq.heappush(self._ends, (now + seconds, key))
 

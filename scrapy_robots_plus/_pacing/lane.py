@@ -115,7 +115,9 @@ class Lane:
 
     @property
     def limits(self) -> list[Limit]:
-        return self._scopes.covering(self.place)
+        """Those whose turns it takes. The site's own is the last."""
+        own, lender = self._scopes.covering(self.place), self._scopes.lender_of(self.place.host)
+        return [lender, *own] if lender and lender not in own else own
 
     @property
     def waiting(self) -> int:
@@ -123,8 +125,7 @@ class Lane:
 
     @property
     def is_in_use(self) -> bool:
-        is_busy = self.state is not State.IDLE or self._timer or self.waiting
-        return bool(is_busy or self.schedule.wait() > 0)
+        return bool(self.state is not State.IDLE or self._timer or self.waiting)
 
     @property
     def has_direct_soon(self) -> bool:
@@ -143,7 +144,7 @@ class Lane:
 
     def hold(self) -> tuple[float, str]:
         """The seconds left of a `Retry-After` or of a quota that is used up, and which it is."""
-        limits, holds, now = self.limits, self._holds, self._clock.now()
+        limits, holds, now = self._scopes.covering(self.place), self._holds, self._clock.now()
         keys = {self.schedule.name, *keys_around(self.place.host, self.place.part)}
         keys.update(limit.key for limit in limits)
         found = [(left, holds.cause(key)) for key in keys if (left := holds.left(key)) > 0]
@@ -331,7 +332,7 @@ class Lane:
 
     def _is_quota_used_up(self) -> bool:
         """Then one request finds out whether the host is ready for more."""
-        return any(limit.quota and limit.quota.is_used_up for limit in self.limits)
+        return any(x.quota and x.quota.is_used_up for x in self._scopes.covering(self.place))
 
     def _takes_turns(self, request: Request | None = None) -> bool:
         return bool(self.schedule.delay() or self.pacing(request) or self._is_quota_used_up())
@@ -381,8 +382,13 @@ class Lane:
                 self._asks_lost = 1
                 self._stand_by()
             waits.append(self._standby_until - self._clock.now())
+        # It cannot wait for another lane's request, or for a control, which may need that slot.
+        has_slot = bool(self.overtaken) and not self.overtaken.isdisjoint(self._direct.values())
         for limit in self.pacing():
             limit.listen(self.advance)
+            if has_slot:
+                waits.append(limit.wait(0.0, heeds_claims=False))
+                continue
             is_probing = limit.is_sending_control and limit.state.wants_control
             is_behind_control = is_probing and not self._has_control()
             wait = math.inf if is_behind_control else limit.wait(self._head_start(limit))
@@ -409,6 +415,7 @@ class Lane:
             if limit.state.wants_control and limit.control and not limit.is_sending_control:
                 self._leave_line()  # the control may belong in another lane
                 self._send_control(limit)
+                self._advance_in(_STUCK_SECONDS)
                 return
         self._claimed = limits
         for limit in limits:

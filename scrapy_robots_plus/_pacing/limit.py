@@ -161,12 +161,12 @@ class Limit:
     def now(self) -> float:
         return self._store.now()
 
-    def wait(self, head_start: float) -> float:
+    def wait(self, head_start: float, *, heeds_claims: bool = True) -> float:
         """Seconds until another request should set out. Infinite until something changes.
 
         Other lanes get a `head_start`, or theirs would seldom be the probe.
         """
-        state, claims = self.state, len(self.claims)
+        state, claims = self.state, len(self.claims) * heeds_claims
         if claims and state.phase is not Phase.OPEN:
             return math.inf
         now = self.now()

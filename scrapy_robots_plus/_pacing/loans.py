@@ -41,8 +41,8 @@ class Loans:
         make_room(self._loans, self._max_hosts, lambda *_: False)
         self._loans[host] = loan
 
-    def lender_of(self, host: str) -> str:
-        return self._loans[host].lender if host in self._loans else ""
+    def of(self, host: str) -> Loan | None:
+        return self._loans.get(host)
 
     def end(self, host: str) -> Loan | None:
         """Returns it, if a served probe would show that the limit is shared."""

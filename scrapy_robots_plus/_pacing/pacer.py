@@ -263,8 +263,10 @@ class Pacer:
             await self._lane_at(Place(place.host)).take_turn(request, group)
             self._feedback.sent(request, origin, [group])
         elif lender := self._scopes.lender_of(place.host):
-            await self._lane_at(Place(lender.key)).take_turn(request, lender)
-            lender.ended(request)
+            try:
+                await self._services.waits.on(lender.reserve(request))
+            finally:
+                lender.ended(request)
         return self._clock.now() - began
 
     def file_answered(self, request: Request, origin: Origin, response: Response) -> int:
@@ -273,8 +275,8 @@ class Pacer:
         if request in self._feedback.attempts:
             self._feedback.answered(request, response)
         if response.status not in STATUSES or not self._config.backs_off(origin.host, ""):
-            if lender := self._scopes.lender_of(origin.host):
-                self._scopes.served(origin.host, [lender])
+            lender = self._scopes.lender_of(origin.host)
+            self._scopes.served(origin.host, [lender] if lender else [])
             return 0
         place = place_of(request, origin.host, self._config)
         if not (place.host in self._scopes or is_routes_own(request, response)):
@@ -387,7 +389,7 @@ class Pacer:
             if refusal.is_routes:
                 key = refusal.place.route
             elif refusal.is_stated:
-                key = self._scopes.of_quota(refusal.place).key
+                key = self._scopes.hold_key_of_quota(refusal.place)
             if self._config.paces(attempt.host):
                 self._hold(key, refusal.hold)
             attempt.refusal = refusal._replace(hold=0.0)
@@ -416,7 +418,7 @@ class Pacer:
     def _adopt(self, updates: Updates, is_first: bool) -> None:
         config = self._config
         for key, seconds in updates.holds.items():
-            if config.paces(key) and self._holds.left(config.clock_of(key)) < seconds - 0.1:
+            if config.paces(key) and self._holds.left(config.clock_of(key)) < seconds:
                 self._add_hold(config.clock_of(key), seconds, "a hold that another crawl has met")
                 if is_first:
                     self._reporter.held_earlier(key, seconds)
@@ -516,6 +518,7 @@ class Pacer:
         return waiting + self._scheduler.in_flight(name)
 
     def _is_in_use(self, name: str, host: _Host) -> bool:
-        is_waiting = host.schedule.wait() > 0 or self._holds.left(name) > 0
+        is_waiting = host.schedule.name == name and host.schedule.wait() > 0
+        is_waiting |= self._holds.left(name) > 0
         is_busy = self._scheduler.in_flight(name) or any(x.is_in_use for x in host.lanes.values())
         return bool(is_waiting or is_busy or name.startswith(NAMED_GROUP))

@@ -1,7 +1,7 @@
 """The clock of a host, or of a group that the user has named: its delay and its hours."""
 
 import math
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from typing import Protocol
 
 from .._robotstxt.pace import Pace
@@ -21,7 +21,9 @@ class Schedule:
         self.name, self._clock = name, clock
         self._line: OrderedDict[Contender, None] = OrderedDict()
         """The lanes that want the next turn of the delay. Only the first asks the store for it."""
-        self._paces: dict[tuple[str, Pace], float] = {}
+        self._files: dict[str, tuple[float, set[Pace]]] = {}
+        """Each origin's version, and what it asks of our agents."""
+        self._paces: Counter[Pace] = Counter()
         self.announced = 0.0
         """The longest delay that the log has named."""
         self.answered_at = -math.inf
@@ -33,27 +35,27 @@ class Schedule:
 
     def learn(self, origin: str, version: float, pace: Pace) -> None:
         """Note what one of the host's files asks of one agent. A newer file replaces the old."""
-        if self._paces.get((origin, pace)) != version:
-            self._paces = {
-                key: seen
-                for key, seen in self._paces.items()
-                if key[0] != origin or seen == version
-            }
-            self._paces[origin, pace] = version
+        seen, paces = self._files.get(origin) or (version, set())
+        if seen != version:
+            self._paces -= Counter(paces)
+            paces = set()
+        if pace not in paces:
+            self._files[origin] = version, {*paces, pace}
+            self._paces[pace] += 1
 
     def delay(self) -> float:
         """What the site asks for between the end of one request and the start of the next."""
         if not self._paces:
             return 0.0
         wall = self._clock.wall()
-        return max(pace.delay(wall) for _, pace in self._paces)
+        return max(pace.delay(wall) for pace in self._paces)
 
     def opens_in(self) -> float:
         """Seconds until a `Visit-time` window opens."""
         if not self._paces:
             return 0.0
         wall = self._clock.wall()
-        return max(pace.opens_in(wall) for _, pace in self._paces)
+        return max(pace.opens_in(wall) for pace in self._paces)
 
     def closed_for(self) -> float:
         """Seconds until any request may go, whoever has the turn."""

@@ -23,6 +23,7 @@ from .._eviction import make_room
 from .._settings.config import NAMED_GROUP, Config
 from .blame import Blame
 from .controller import Controller
+from .findings import Phase
 from .guests import TOGETHER_SECONDS, Guests
 from .limit import Limit
 from .loans import Loan, Loans
@@ -66,7 +67,7 @@ class Scopes:
         return Place(place.host, self._own_part(place) or self._part_apart(place), *route)
 
     def covering(self, place: Place) -> list[Limit]:
-        keys = place.route, self._loans.lender_of(place.host), self._key_of(place)
+        keys = place.route, self._key_of(place)
         return [limit for key in dict.fromkeys(keys) if (limit := self.limits.get(key))]
 
     def of_site(self, place: Place) -> Limit:
@@ -81,11 +82,18 @@ class Scopes:
         return is_route and not status and self.proxies_rotate
 
     def of_quota(self, place: Place) -> Limit:
-        """A quota holds for the first folder of the page that states it."""
-        has_room = len(self._parts.get(place.host, ())) < _MAX_PARTS
-        folder = widenings(place.part)[-1]
-        is_new_part = has_room and folder not in ("", TOP_LEVEL) and not self._own_part(place)
-        return self.named(place.host + folder) if is_new_part else self.of_site(place)
+        """A quota holds for the first folder of the page that states it. The top level's is the
+        host's, unless some parts have limits of their own.
+        """
+        parts, folder = self._parts.get(place.host, ()), widenings(place.part)[-1]
+        is_part = folder and (parts or folder != TOP_LEVEL)
+        is_new = is_part and len(parts) < _MAX_PARTS and not self._own_part(place)
+        return self.named(place.host + folder) if is_new else self.of_site(place)
+
+    def hold_key_of_quota(self, place: Place) -> str:
+        """Never that of a group which was guessed: it may end, and a later run does not know it."""
+        key = self.of_quota(place).key
+        return key if "/" in key else self._config.clock_of(place.host)
 
     def member_of(self, limit: Limit, place: Place) -> str:
         """What could leave a limit, of all that it covers."""
@@ -144,11 +152,17 @@ class Scopes:
         self._loans.end(place.host)
 
     def lender_of(self, host: str) -> Limit | None:
-        return self.limits.get(self._loans.lender_of(host))
+        """Only while it goes on at its rate, since its troubles are not the borrower's."""
+        if (loan := self._loans.of(host)) and (lender := self.limits.get(loan.lender)):
+            is_open = lender.state.phase is Phase.OPEN
+            return (
+                lender if is_open and lender.state.is_kept_full(loan.kind, lender.now()) else None
+            )
+        return None
 
     def served(self, host: str, turns_of: list[Limit]) -> None:
-        lender, loan = self.lender_of(host), self._loans.end(host)
-        if loan and lender and lender in turns_of:
+        loan = self._loans.end(host)
+        if loan and (lender := self.limits.get(loan.lender)) and lender in turns_of:
             hosts, rate = sorted({host, loan.lender} - {loan.group}), lender.state.search.rate
             join = partial(_start_group, hosts=hosts, kind=loan.kind, rate=rate)
             self.named(loan.group).tell(join)

@@ -1,11 +1,13 @@
 """A paced host in a fleet: what it costs the store, and who may ask it when something fails."""
 
+import random
+
 import pytest
 from scrapy import Request
 
 from ..support.limiters import FixedWindow, TokenBucket
 from . import promises
-from .sites import Site, Trouble
+from .sites import REFUSED, Site, Trouble
 from .storage import SharedStore
 from .world import World
 
@@ -126,3 +128,20 @@ def test_requests_that_waited_for_a_turn_are_kept_when_the_file_is_gone():
     site.troubles = [Trouble(503)]
     assert world.run(workers=2, stop_after=2000).reason != "shutdown"
     assert len(world.got) + len(world.stored) == 20
+
+
+@pytest.mark.parametrize("seed", [45, 48, 84, 96, 123, 129, 135])
+def test_media_that_waits_in_the_only_download_slot_cannot_hang_a_worker(seed):
+    dice = random.Random(seed)
+    limiters = TokenBucket(2, 5), TokenBucket(6, 1), FixedWindow(1, 5), FixedWindow(3, 20)
+    site = Site(
+        "shop.test", limiter=dice.choice(limiters), refusal=Trouble(dice.choice([429, 503]))
+    )
+    site.latency = dice.choice([0.05, 0.3])
+    outage = Trouble(dice.choice([502, REFUSED]), dice.uniform(3, 20), dice.choice([5, 20]))
+    site.troubles = [outage] * dice.choice([0, 1])
+    world = World(site, fleet=True, CONCURRENT_REQUESTS_PER_DOMAIN=1)
+    for number, url in enumerate(site.numbered(40, dice.choice(["", "/page"]))):
+        world.ask(Request(url, meta={"media": [site.url(f"/media/{number}")]}))
+    world.run(workers=3, stop_after=1500)
+    assert ({run.reason for run in world.runs}, len(world.got)) == ({"finished"}, 80)

@@ -106,3 +106,13 @@ def test_a_page_whose_middleware_downloads_from_another_does_not_keep_the_turn()
     world = acme(shop, login, policy={"delay": 1}).ask(*shop.numbered(5))
     assert world.run(engine=LoggingIn, stop_after=60).reason == "finished"
     assert (len(world.got), len(login.served), min(rests([shop, login])) >= 1) == (5, 5, True)
+
+
+def test_members_that_are_done_are_forgotten():
+    sites = [Site(f"user{number}.blogs.test") for number in range(60)]
+    hosts = {"blogs.test": {"group": "blogs", "delay": 0.1}}
+    world = World(*sites, ROBOTS_PLUS_MAX_ORIGINS=10, ROBOTS_PLUS_HOSTS=hosts)
+    links = {site.url("/"): [linked.url("/")] for site, linked in pairwise(sites)}
+    world.follow = lambda request, outcome: links.get(request.url, [])
+    pacer = world.ask(sites[0].url("/")).run()._runtime.crawl._pacer
+    assert (len(world.got), len(pacer._hosts), min(rests(sites)) >= 0.1) == (60, 10, True)

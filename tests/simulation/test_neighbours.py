@@ -54,6 +54,20 @@ def test_late_hosts_that_are_down_with_the_limits_status_cost_no_page(count):
     assert limited.served[-1].end < 1.3 * 300
 
 
+@pytest.mark.parametrize("paths", ["/page", "/"])
+@pytest.mark.parametrize(
+    "trouble", [{"answer": REFUSED}, {"answer": 503, "retry_after": 86400, "times": 1}]
+)
+def test_a_host_that_borrows_turns_does_not_wait_with_its_lender(trouble, paths):
+    limited = {"limiter": TokenBucket(2, burst=1), "refusal": Trouble(503)}
+    busy = Site("www.shops.test", troubles=[Trouble(start=105, **trouble)], **limited)
+    late = Site("blog.shops.test", troubles=[Trouble(503, 100, 30, paths)])
+    world = World(busy, late).ask(*busy.numbered(400))
+    ask_later(world, 100, late.numbered(30))
+    world.run()
+    assert (len(late.served), late.served[-1].end < 170) == (30, True)
+
+
 @pytest.mark.parametrize(("served_at", "phase"), [(90, Phase.DOWN), (110, Phase.OPEN)])
 def test_a_host_that_is_being_served_opens_the_dead_group_that_it_joins(served_at, phase):
     group = Controller(phase=Phase.DOWN, stopped_at=100)

@@ -55,14 +55,44 @@ def test_parts_with_one_quota_take_turns_at_its_reset(parts, workers):
     assert workers > 1 or site.refusals < 15
 
 
-@pytest.mark.parametrize(("api", "at_once"), [(500, 1), (15, 1), (10, 1), (22, 8)])
-def test_two_quotas_that_reset_together_stay_apart(api, at_once):
+def with_two_quotas(*, for_search, for_rest):
     class TwoQuotas(Site):
         def answer(self, request, clock):
             return Site.answer(search if "/search" in request.url else self, request, clock)
 
-    site = TwoQuotas("shop.test", limiter=FixedWindow(api / 3600, 3600), states_limit=True)
-    search = replace(site, limiter=FixedWindow(10 / 3600, 3600))
+    site = TwoQuotas("shop.test", limiter=FixedWindow(for_rest / 3600, 3600), states_limit=True)
+    search = replace(site, limiter=FixedWindow(for_search / 3600, 3600))
+    return site
+
+
+def test_the_top_levels_quota_does_not_hold_a_part_that_has_its_own():
+    site = with_two_quotas(for_search=1000, for_rest=10)
+    world = World(site, CONCURRENT_REQUESTS_PER_DOMAIN=1)
+    world.ask(*in_turn(site.numbered(50, "/search"), site.numbered(50, ""))).run(stop_after=60)
+    assert (len(served(site, "/search")), len(site.served), site.refusals) == (50, 60, 0)
+
+
+def test_a_quotas_hold_outlasts_the_group_that_its_host_was_in(tmp_path):
+    class StatesQuotaWithHold(Site):
+        async def answer(self, request, clock):
+            response = await super().answer(request, clock)
+            if "Retry-After" in response.headers:
+                response.headers["RateLimit"] = '"day";r=0;t=600'
+            return response
+
+    limiter = TokenBucket(2, burst=2)
+    sites = [StatesQuotaWithHold(f"{name}.shops.test", limiter=limiter) for name in "ab"]
+    sites[0].troubles = [Trouble(429, 30, retry_after=600, times=1)]
+    world = World(*sites, jobdir=tmp_path, CONCURRENT_REQUESTS_PER_DOMAIN=1)
+    world.ask(*in_turn(*(site.numbered(100, "") for site in sites))).run(stop_after=40)
+    assert "Rates found: *.shops.test" in summary(world)
+    world.run()
+    promises.holds_hold(world)
+
+
+@pytest.mark.parametrize(("api", "at_once"), [(500, 1), (15, 1), (10, 1), (22, 8)])
+def test_two_quotas_that_reset_together_stay_apart(api, at_once):
+    site = with_two_quotas(for_search=10, for_rest=api)
     world = World(site, CONCURRENT_REQUESTS_PER_DOMAIN=at_once)
     world.ask(*in_turn(site.numbered(100, "/api"), site.numbered(100, "/search")))
     world.run(stop_after=60)
