@@ -3,6 +3,7 @@
 While the pages are *blamed*, such a refusal says nothing of our speed until its page is served.
 """
 
+import math
 from dataclasses import dataclass
 
 _MAX_SCORE = 8
@@ -37,6 +38,8 @@ class Blame:
     """Whether a page was refused after a longer rest than its control had needed."""
     has_limited: bool = False
     """Whether such refusals have ever slowed the crawl for good reason."""
+    shortest_hold: float = math.inf
+    longest_hold: float = 0.0
 
     def __bool__(self) -> bool:
         return self.score > 0
@@ -62,6 +65,14 @@ class Blame:
     @property
     def is_control_due(self) -> bool:
         return self.run >= self.max_run
+
+    def asked_for(self, hold: float) -> None:
+        self.shortest_hold = min(self.shortest_hold, hold)
+        self.longest_hold = max(self.longest_hold, hold)
+
+    def always_asks_for(self, hold: float) -> bool:
+        """A limit's `Retry-After` counts down, and a broken page's does not. A date is rounded."""
+        return max(self.longest_hold, hold) - min(self.shortest_hold, hold) <= 1
 
     def control_passed(self) -> None:
         self.run, self.max_run = 0, min(2 * self.max_run, _MAX_RUN)

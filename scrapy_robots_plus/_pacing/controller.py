@@ -176,6 +176,7 @@ class Controller(Findings):
         self.search.note_speed(math.nextafter(answer.sent_at, math.inf))
         is_private = answer.is_block and self.served > 0
         blame = self.blames.setdefault(answer.kind, Blame(float(is_private)))
+        blame.asked_for(answer.retry_after)
         if not answer.strikes:
             self.members = [*self.members[-2:], answer.member]
         elif blame or self.search.noise.has_other(answer.kind):  # it has now passed the limit

@@ -209,13 +209,20 @@ class Feedback:
                 state.record(Answer(each.sent_at, each.at))
                 continue
             part = part_of(each.url, host, self._config)
-            if not self._candidates.is_repeated(each.url):
+            is_reserved = self._scopes.is_reserved(Place(host, part), but_for=key)
+            if not (is_reserved or self._candidates.is_repeated(each.url)):
                 controls.offer(host + part, each.control)
             if not slash or key.removeprefix(host) in widenings(part):
                 state.record(
                     Answer(each.sent_at, each.at, False, each.strikes, "" if slash else part)
                 )
         return state, controls
+
+    def _candidate_for(self, key: str, host: str) -> Control | None:
+        if not (control := self._candidates.of(host)):
+            return None
+        place = Place(host, part_of(control.url, host, self._config))
+        return None if self._scopes.is_reserved(place, but_for=key) else control
 
     def _has_limit(self, attempt: Attempt) -> bool:
         return bool(attempt.limits or (self._scopes.limits and attempt.host in self._scopes))
@@ -301,12 +308,12 @@ class Feedback:
         limit = self._scopes.that_refused(place, is_route=is_routes)
         state = limit.state
         standing = strikes.standing(state, kind)
-        is_repeated = hold <= strikes.hold + 1  # a date is rounded to the second
+        is_repeated = state.blame(kind).always_asks_for(hold)
         if is_repeated and standing and state.shows_page_at_fault(kind, standing[0]):
             attempt.refusal = refusal._replace(hold=0.0)
         strikes.add(request, (attempt.sent_at, kind), hold)
         if not is_routes:
-            limit.controls.offer(attempt.host, self._candidates.of(attempt.host))
+            limit.controls.offer(attempt.host, self._candidate_for(limit.key, attempt.host))
         limit.error = without_frames(error)
         limit.refused_patterns.add(pattern_of(target_url(request)))
         if CONTROL in request.meta:

@@ -439,7 +439,8 @@ class Lane:
         now = self._clock.now()
         if not taken_for:
             self._tenure_ends = now + _TENURE_SECONDS
-            self._size_if_served, self._asks_lost = -math.inf, 0
+            # Also after a direct download, or all the workers might be standing by.
+            self._size_if_served, self._standby_until, self._asks_lost = -math.inf, -math.inf, 0
             self._grant(lease)
             return
         # A holder may give it back up to a lease early, but a delay follows even then.

@@ -95,6 +95,11 @@ class Scopes:
         key = self.of_quota(place).key
         return key if "/" in key else self._config.clock_of(place.host)
 
+    def is_reserved(self, place: Place, *, but_for: str) -> bool:
+        """Whether a part has a delay or a quota, which another limit's control would not keep."""
+        own = self.limits.get(place.host + part) if (part := self._own_part(place)) else None
+        return bool(own and own.key != but_for and (own.delay or own.quota))
+
     def member_of(self, limit: Limit, place: Place) -> str:
         """What could leave a limit, of all that it covers."""
         if limit.key in self._members:

@@ -145,3 +145,14 @@ def test_media_that_waits_in_the_only_download_slot_cannot_hang_a_worker(seed):
         world.ask(Request(url, meta={"media": [site.url(f"/media/{number}")]}))
     world.run(workers=3, stop_after=1500)
     assert ({run.reason for run in world.runs}, len(world.got)) == ({"finished"}, 80)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_media_does_not_leave_every_worker_standing_by(seed):
+    paced, other = Site("paced.test", delay=0.2), Site("other.test", latency=0.3 + seed / 10)
+    world = World(paced, other, fleet=True, CONCURRENT_REQUESTS_PER_DOMAIN=1)
+    for page, media in zip(other.numbered(40), paced.numbered(40, "/media"), strict=True):
+        world.ask(Request(page, meta={"media": [media]}))
+    world.ask(*paced.numbered(100)).run(workers=3)
+    assert (len(world.got), max(paced.rests) < 2) == (180, True)
+    promises.delays_hold(world)

@@ -6,6 +6,7 @@ import pytest
 from scrapy import Request
 
 from ..support.limiters import TokenBucket
+from . import promises
 from .sites import Site, Trouble
 from .world import World
 
@@ -97,3 +98,24 @@ def test_a_page_that_always_states_a_used_up_quota_is_given_up():
     world = World(site).ask(*site.numbered(20), site.url("/last"))
     world.run()
     assert (len(world.got), len(asked(site, "/last"))) == (20, 4)
+
+
+@pytest.mark.parametrize("hosts", [{}, {"shop.test/a": {"delay": 20}}], ids=["quota", "delay"])
+def test_a_part_with_terms_of_its_own_lends_no_control(hosts):
+    site = Site("shop.test", troubles=[Trouble(503, seconds=10, paths="/page")])
+    if not hosts:
+        site.limiter, site.states_limit = TokenBucket(1 / 20, burst=1), True
+        site.refusal = Trouble(429, paths="/a")
+    world = World(site, ROBOTS_PLUS_HOSTS=hosts).ask(site.url("/a/1"))
+    world.follow = lambda request, _: site.numbered(20) * request.url.endswith("/a/1")
+    world.run(stop_after=19)
+    assert (len(asked(site, "/a/1")), len(world.got)) == (1, 21)
+
+
+def test_a_retry_after_that_counts_down_is_kept_although_pages_seem_at_fault():
+    left = [Trouble(429, paths="/page/9", retry_after=seconds, times=1) for seconds in (30, 20, 10)]
+    site = Site("shop.test", troubles=left)
+    world = World(site, RETRY_TIMES=4, CONCURRENT_REQUESTS_PER_DOMAIN=1).ask(*site.numbered(20))
+    world.run()
+    assert [hit.retry_after for hit in site.hits if hit.retry_after] == [30, 20, 10]
+    promises.holds_hold(world)
