@@ -344,7 +344,7 @@ class Pacer:
     def close(self) -> None:
         self._sharing.flush()
         for limit in self._scopes.limits.values():
-            limit.leave()
+            self._sharing.leave(limit)
         for lane in self._lanes():
             lane.close()
 
@@ -430,7 +430,7 @@ class Pacer:
                 limit = self._scopes.named(key)
                 if is_first:
                     limit.earlier_rate = rate
-                elif is_new:
+                elif is_new or not limit.state.is_pacing:
                     limit.sync()
 
     def _new_limit(self, key: str) -> Limit:

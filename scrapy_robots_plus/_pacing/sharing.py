@@ -52,11 +52,18 @@ class Sharing:
                     job.set_rate(key, rate)
 
     def flush(self) -> None:
+        """A group's rate goes out even as a guess, since that is how other workers hear of it."""
         changed, self.changed = self.changed, {}
         for limit in changed:
             limit.flush()
-            if limit.state.search.is_confirmed or limit.key in self.rates:
-                self.rate(limit.key, limit.state.search.allowed_speed)
+            state = limit.state
+            if state.search.is_confirmed or state.coverage.members or limit.key in self.rates:
+                self.rate(limit.key, state.search.allowed_speed)
+
+    def leave(self, limit: Limit) -> None:
+        if limit.state.coverage.members and not limit.state.search.is_confirmed:
+            self.rate(limit.key, 0.0)
+        limit.leave()
 
     @property
     def _job_in_place_of_store(self) -> Store | None:
