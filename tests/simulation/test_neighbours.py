@@ -6,7 +6,8 @@ from scrapy import Request
 from scrapy_robots_plus._pacing.controller import Controller
 from scrapy_robots_plus._pacing.findings import Phase
 
-from ..support.limiters import TokenBucket
+from ..support.crawls import STARTPROJECT
+from ..support.limiters import Banning, FixedWindow, TokenBucket
 from .sites import REFUSED, Site, Trouble
 from .test_scopes import in_turn, platform
 from .world import World
@@ -73,3 +74,24 @@ def test_a_host_that_is_being_served_opens_the_dead_group_that_it_joins(served_a
     group = Controller(phase=Phase.DOWN, stopped_at=100)
     group.take_over(120, {}, served_at)
     assert group.phase is phase
+
+
+@pytest.mark.parametrize(
+    ("limiter", "seconds"),
+    [(lambda: Banning(TokenBucket(4, 10), 2), 40), (lambda: Banning(FixedWindow(4), 10), 120)],
+    ids=["short ban", "long ban"],
+)
+def test_a_group_that_one_worker_has_found_paces_the_others_too(limiter, seconds):
+    sites = platform(8, limiter=limiter(), latency=0.1, refusal=Trouble(429, retry_after=5))
+    world = World(*sites, fleet=True, CONCURRENT_REQUESTS=16)
+    world.ask(*in_turn(*(site.numbered(15) for site in sites))).run(workers=3)
+    assert len(world.got) == 120
+    assert max(site.served[-1].end for site in sites) < seconds
+
+
+def test_an_outage_that_hosts_have_shared_leaves_no_rate_in_the_store():
+    sites = platform(3, troubles=[Trouble(429, 1, 10)], latency=0.1)
+    world = World(*sites, fleet=True, **STARTPROJECT)
+    world.ask(*in_turn(*(site.numbered(6) for site in sites))).run(workers=3)
+    assert len(world.got) == 18
+    assert not any(world.store.updates().rates.values())
