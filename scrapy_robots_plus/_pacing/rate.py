@@ -162,13 +162,17 @@ class RateSearch:
 
     def is_exceeded(self, name: str) -> bool:
         kind = self.noise.kind(name)
-        is_held_up = self.hold > _SHORT_HOLD and self.cycle.speed < self.rate / 2
-        if is_held_up and kind.has_hold and kind.in_cycle and kind.support > 1:
+        if kind.in_cycle and self._is_closed_by_hold(kind):
             return True
+        is_held_up = self.hold > _SHORT_HOLD and self.cycle.speed < self.rate / 2
         if self.trial and not is_held_up:  # it takes more than any noise would explain
             by_chance = self.cycle.served * kind.max_noise / (1 - kind.max_noise)
             return kind.in_cycle > by_chance + kind.as_rare_as(2 if kind.is_limits else 4.5)
         return kind.alarm >= 1 or kind.is_overdue(self.cycle.served) or kind.is_beyond_chance
+
+    def _is_closed_by_hold(self, kind: Kind) -> bool:
+        """No control may test a hold. If it outweighs the cycle, a wrong cut costs little."""
+        return kind.has_hold and self.hold > max(_SHORT_HOLD, 2 * self.cycle.seconds)
 
     # How it begins.
 
@@ -294,6 +298,8 @@ class RateSearch:
             return
         kind, pause = self.noise.kind(name), max(sent_at - self.last_sent_at, 0.001)
         kind.since_cut = 0
+        if self._is_closed_by_hold(kind):
+            sign = max(sign, Sign.CLOSURE)
         self._weigh()
         is_other = self.noise.has_other(name)
         if is_other and not sign and self.hold <= _SHORT_HOLD:  # a second limit would be plainer
@@ -353,8 +359,6 @@ class RateSearch:
         if sign >= Sign.CLOSURE:
             kind.add_sign(LIKELY * (1 + (sign is Sign.BAN)))
             kind.closed_at_speed = top
-        elif self.hold > _SHORT_HOLD:  # once, since chance can come with a hold too
-            kind.add_sign(max(POSSIBLE - kind.signs, 0))
         is_measured, rate = bool(self.rate) and carried >= least, max(carried, least)
         is_early = bool(self.rate) and not self.passed.pages  # the last cut has not helped
         if is_early and kind.in_cycle > 2 and sign < Sign.CLOSURE:
@@ -404,7 +408,7 @@ class RateSearch:
         """A short cycle can be unlucky, so one cut goes only so far."""
         if self.rate and (sign or kind.is_limits):
             is_shut_out = kind.is_limits and self.cycle.pages <= 2 and sign >= Sign.CLOSURE
-            return 0.0 if is_shut_out else speed / _MAX_CUT
+            return 0.0 if is_shut_out and not kind.has_hold else speed / _MAX_CUT
         if self.rate and kind.has_hold:  # then the speed is not what the crawl gets
             return min(top * CALM, self.whole.served / self.whole.seconds)
         return min(speed * CALM**2, _MIN_FIRST_RATE)

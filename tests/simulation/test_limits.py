@@ -45,6 +45,20 @@ def test_a_limiter_that_bans():
     assert (time < 2, lost) == (True, 0)
 
 
+@pytest.mark.parametrize(
+    ("limiter", "latency", "workers"),
+    [(lambda: TokenBucket(20, 10), 0.2, 1), (lambda: FixedWindow(20), 0.03, 3)],
+    ids=["bucket", "window"],
+)
+def test_a_ban_that_states_its_length_is_not_taken_for_chance(limiter, latency, workers):
+    refusal = Trouble(429, retry_after=60)
+    site = Site("shop.test", latency=latency, limiter=Banning(limiter(), 60), refusal=refusal)
+    world = World(site, fleet=workers > 1).ask(*site.numbered(400))
+    world.run(workers=workers)
+    bans = sum(later.start - hit.start > 50 for hit, later in pairwise(site.page_hits))
+    assert (len(world.got), bans <= 3) == (400, True)
+
+
 @LIMITERS
 @pytest.mark.parametrize("rate", [0.1, 10])
 def test_with_headers_nothing_is_refused_after_the_first_answer(kind, rate):
