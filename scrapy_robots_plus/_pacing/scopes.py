@@ -158,12 +158,10 @@ class Scopes:
 
     def lender_of(self, host: str) -> Limit | None:
         """Only while it goes on at its rate, since its troubles are not the borrower's."""
-        if (loan := self._loans.of(host)) and (lender := self.limits.get(loan.lender)):
-            is_open = lender.state.phase is Phase.OPEN
-            return (
-                lender if is_open and lender.state.is_kept_full(loan.kind, lender.now()) else None
-            )
-        return None
+        if not (loan := self._loans.of(host)) or not (lender := self.limits.get(loan.lender)):
+            return None
+        is_open = lender.state.phase is Phase.OPEN
+        return lender if is_open and lender.state.is_kept_full(loan.kind, lender.now()) else None
 
     def served(self, host: str, turns_of: list[Limit]) -> None:
         loan = self._loans.end(host)
@@ -286,13 +284,13 @@ class Scopes:
 
     def _follow_absent(self, group: Limit) -> None:
         absent = group.state.coverage.absent
-        for host in [*absent.keys() - self._absent.keys()]:
+        for host in absent.keys() - self._absent.keys():
             if self._groups.get(host) == group.key:
                 self._absent[host] = absent[host]
                 start = partial(_start_alone, now=absent[host], rate=group.state.search.rate)
                 self.named(host).tell(start, is_urgent=False)
                 self._changed([], [host])
-        for host in [*self._absent.keys() - absent.keys()]:
+        for host in self._absent.keys() - absent.keys():
             if self._groups.get(host) == group.key:
                 del self._absent[host]
                 self._end([self.limits[host]] if host in self.limits else [], [host])

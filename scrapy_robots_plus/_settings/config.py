@@ -136,9 +136,12 @@ class Config:
     @property
     def group_delays(self) -> dict[str, float]:
         """The slowest that the user has given each group, whichever of its hosts are crawled."""
-        policies = sorted((self.host_policy(host).delay or 0.0, host) for host in self.hosts)
-        grouped = ((self.clock_of(host), delay) for delay, host in policies if self.pacing)
-        return {name: delay for name, delay in grouped if delay and name.startswith(NAMED_GROUP)}
+        delays: dict[str, float] = {}
+        for host in self.hosts:
+            policy, name = self.host_policy(host), self.clock_of(host)
+            if self.pacing and policy.group and policy.delay:
+                delays[name] = max(policy.delay, delays.get(name, 0.0))
+        return delays
 
     def host_policy(self, host: str) -> HostPolicy:
         """What `ROBOTS_PLUS_HOSTS` says of a host. A subdomain's entry overrides its parent's."""

@@ -1,7 +1,6 @@
 """Hosts of one domain that come late, or are down, while a neighbour keeps to its limit."""
 
 import pytest
-from scrapy import Request
 
 from scrapy_robots_plus._pacing.controller import Controller
 from scrapy_robots_plus._pacing.findings import Phase
@@ -9,12 +8,9 @@ from scrapy_robots_plus._pacing.findings import Phase
 from ..support.crawls import STARTPROJECT
 from ..support.limiters import Banning, FixedWindow, TokenBucket
 from .sites import REFUSED, Site, Trouble
+from .test_files import ask_later
 from .test_scopes import in_turn, platform
 from .world import World
-
-
-def ask_later(world, seconds, urls):
-    world.clock.call_later(seconds, lambda: [world.runs[0].crawl(Request(url)) for url in urls])
 
 
 @pytest.mark.parametrize(("answer", "workers"), [(502, 1), (502, 3), (REFUSED, 3), (429, 1)])
@@ -37,7 +33,7 @@ def test_a_late_host_gets_its_share_of_a_limit_that_is_kept_full(busy, pages, li
     limited = {"limiter": limiter, "refusal": Trouble(503), "troubles": [files] * limits_files}
     late, *others = platform(1 + busy, latency=0.1, **limited)
     world = World(late, *others).ask(*in_turn(*(site.numbered(400 // busy) for site in others)))
-    ask_later(world, 100, late.numbered(pages))
+    ask_later(world, *((100, url) for url in late.numbered(pages)))
     assert world.run().closed_at < 1.2 * (400 + pages) / 2
     assert len(world.got) == 400 + pages
     assert late.served[-1].end < 110 + 2 * pages
@@ -49,7 +45,7 @@ def test_late_hosts_that_are_down_with_the_limits_status_cost_no_page(count):
     dead = platform(count, troubles=[Trouble(429, seconds=250, paths="/page")])
     world = World(limited, *dead).ask(*limited.numbered(300))
     for site in dead:
-        ask_later(world, 50, site.numbered(20))
+        ask_later(world, *((50, url) for url in site.numbered(20)))
     world.run()
     assert len(world.got) == 300 + 20 * count
     assert limited.served[-1].end < 1.3 * 300
@@ -64,7 +60,7 @@ def test_a_host_that_borrows_turns_does_not_wait_with_its_lender(trouble, paths)
     busy = Site("www.shops.test", troubles=[Trouble(start=105, **trouble)], **limited)
     late = Site("blog.shops.test", troubles=[Trouble(503, 100, 30, paths)])
     world = World(busy, late).ask(*busy.numbered(400))
-    ask_later(world, 100, late.numbered(30))
+    ask_later(world, *((100, url) for url in late.numbered(30)))
     world.run()
     assert (len(late.served), late.served[-1].end < 170) == (30, True)
 
