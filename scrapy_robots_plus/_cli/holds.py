@@ -8,6 +8,7 @@ from typing import NamedTuple
 from scrapy.settings import BaseSettings
 
 from .._reporting.waits import duration, moment_in
+from .._requests.keys import ADDRESS, DOMAIN, GATEWAY, NAMED_GROUP, ROUTE, owner_of, part_in
 from .._robotstxt.printable import printable
 from .._settings.config import Config, SettingError
 from .._stores import open_store
@@ -18,11 +19,11 @@ from .report.words import rate
 from .terminal import Mistake, show_json, show_table, tell
 
 _COVERS = {
-    "*.": "hosts of that domain that were refused together",
-    "hosts at ": "hosts at that address that were refused together",
-    "sites via ": "sites that were refused together through that service",
-    "via ": "all that takes that route",
-    "group ": "that group of ROBOTS_PLUS_HOSTS",
+    DOMAIN: "hosts of that domain that were refused together",
+    ADDRESS: "hosts at that address that were refused together",
+    GATEWAY: "sites that were refused together through that service",
+    ROUTE: "all that takes that route",
+    NAMED_GROUP: "that group of ROBOTS_PLUS_HOSTS",
 }
 
 
@@ -67,9 +68,9 @@ def _rows(places: dict[str, Store]) -> list[_Row]:
 
 
 def _covers(key: str) -> str:
-    name, slash, part = key.partition("/")
-    whole = next((text for start, text in _COVERS.items() if name.startswith(start)), "the host")
-    return f"{f'/{part}' if part else 'the top level'} of {whole}" if slash else whole
+    part = part_in(key)
+    whole = next((text for start, text in _COVERS.items() if key.startswith(start)), "the host")
+    return f"{'the top level' if part == '/' else part} of {whole}" if part else whole
 
 
 def _cells(row: _Row) -> tuple[object, ...]:
@@ -102,7 +103,7 @@ def _lift(name: str, config: Config, places: dict[str, Store]) -> None:
     host = host_named(name)
     owners = host, config.clock_of(host)
     is_listed = name in keys and name != host
-    found = [name] if is_listed else [key for key in keys if key.partition("/")[0] in owners]
+    found = [name] if is_listed else [key for key in keys if owner_of(key) in owners]
     if not found:
         raise Mistake(f"{name} is not held or limited; --lift takes a name from the list")
     for store in places.values():

@@ -11,6 +11,7 @@ from scrapy.http import Response
 from .._answers.refusals import is_from_cache
 from .._eviction import make_room
 from .._requests.gateways import TARGET, unquoted
+from .._requests.keys import owner_of, part_in
 from .._robotstxt.paths import path_and_query
 from .places import keys_around
 
@@ -129,8 +130,7 @@ class KnownControls:
 
 
 def _around(key: str) -> tuple[str, ...]:
-    host, slash, part = key.partition("/")
-    return *keys_around(host, slash + part), ""
+    return *keys_around(owner_of(key), part_in(key)), ""
 
 
 class Candidates:

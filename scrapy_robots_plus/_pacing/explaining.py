@@ -5,6 +5,7 @@ from scrapy import Request
 from .._answers.refusals import TOO_FAST
 from .._reporting.reporter import Reporter
 from .._reporting.waits import HostWait
+from .._requests.keys import owner_of, part_in
 from .answer import status_of
 from .findings import BRIEF_CLOSURE, Phase
 from .lane import Lane
@@ -27,7 +28,7 @@ def announce(limit: Limit, reporter: Reporter) -> None:
         if kind.heavy_noise:
             reporter.fails_at_any_speed(limit.key, kind.error)
     if state.ends_logins:
-        reporter.ends_logins(limit.key.partition("/")[0])
+        reporter.ends_logins(owner_of(limit.key))
     elif state.is_block and state.phase is Phase.DOWN and state.served:
         reporter.blocked(limit.key, state.error, False)
     usual = max(BRIEF_CLOSURE, state.search.longest_closure * state.search.is_confirmed)
@@ -62,7 +63,7 @@ def wait_of(lane: Lane, download_delay: float) -> HostWait:
     if closed := next((limit for limit in limits if limit.state.is_closed), None):
         cause = f"a pause after {closed.state.error}"
         seconds = max(closed.state.next_at - closed.now(), wait)
-        name = lane.name if "/" in closed.refusing else lane.place._replace(part="").lane
+        name = lane.name if part_in(closed.refusing) else lane.place._replace(part="").lane
         return HostWait(name, lane.waiting, cause, seconds, is_next_try=True, kind="outage")
     each, cause = delay and delay + lane.response_time, f"its delay of {delay:g} s"
     if schedule.name != lane.place.host:

@@ -26,6 +26,7 @@ from .._answers.refusals import (
 from .._answers.retries import Cause, Retries
 from .._reporting.reporter import Reporter
 from .._requests.gateways import is_routes_own, target_url
+from .._requests.keys import owner_of, part_in
 from .._requests.kinds import CONTROL, is_own
 from .._requests.origin import Origin
 from .answer import Answer, kind_of
@@ -201,7 +202,7 @@ class Feedback:
 
     def past_of(self, key: str) -> tuple[Controller, KnownControls]:
         """For a new limit: what its served pages have shown, and which of them can be controls."""
-        host, slash, _ = key.partition("/")
+        host, own = owner_of(key), part_in(key)
         state, controls = Controller(), KnownControls()
         past = (each for each in self._served if host in (each.host, each.route))
         for each in sorted(past, key=lambda each: each.sent_at):
@@ -212,9 +213,9 @@ class Feedback:
             is_reserved = self._scopes.is_reserved(Place(host, part), but_for=key)
             if not (is_reserved or self._candidates.is_repeated(each.url)):
                 controls.offer(host + part, each.control)
-            if not slash or key.removeprefix(host) in widenings(part):
+            if not own or own in widenings(part):
                 state.record(
-                    Answer(each.sent_at, each.at, False, each.strikes, "" if slash else part)
+                    Answer(each.sent_at, each.at, False, each.strikes, "" if own else part)
                 )
         return state, controls
 

@@ -15,6 +15,7 @@ from uuid import uuid4
 from scrapy import Request
 from twisted.internet.defer import Deferred
 
+from .._requests.keys import ROUTE, owner_of, part_in
 from .._requests.kinds import CONTROL
 from .._stores.client import StoreClient
 from .._time.clock import Clock
@@ -61,7 +62,7 @@ class Limit:
         self, key: str, store: StoreClient, clock: Clock, first: Controller, delay: float = 0.0
     ) -> None:
         """`first` serves unless another worker has a controller. `delay` is the user's own."""
-        self.key, self.is_route = key, key.startswith(BY_ROUTE)
+        self.key, self.is_route = key, key.startswith(ROUTE)
         self.state = first
         self.delay = delay
         self.quota: Quota | None = None
@@ -109,7 +110,7 @@ class Limit:
 
     @property
     def control(self) -> Control | None:
-        if "/" in self.key and self.state.served:  # the other parts say nothing of its limit
+        if part_in(self.key) and self.state.served:  # the other parts say nothing of its limit
             return self.controls.best_for(self._part, self.key)
         if self.is_unlike_controls:
             return None
@@ -120,7 +121,7 @@ class Limit:
         if own := next(filter(None, map(self.controls.of, parts)), None):
             return own
         # If a group refuses only one host, the others say nothing of that host's pages.
-        host = self._part.partition("/")[0]
+        host = owner_of(self._part)
         return self.controls.best_for(self._part, host if set(self.state.members) == {host} else "")
 
     @property
@@ -222,13 +223,12 @@ class Limit:
 
     def can_test(self, part_key: str) -> bool:
         """Whether a part of a host or a group can be tested apart from the others."""
-        return "/" not in self.key and self.controls.is_one_of_many(part_key)
+        return not part_in(self.key) and self.controls.is_one_of_many(part_key)
 
     def part_tested_by(self, request: Request) -> str:
         """Empty unless it is a control, and its part could leave this limit."""
-        host, slash, part = self.control_part.partition("/")
-        is_test = self.is_control(request) and host == self.key
-        return slash + part if is_test and self.can_test(self.control_part) else ""
+        is_test = self.is_control(request) and owner_of(self.control_part) == self.key
+        return part_in(self.control_part) if is_test and self.can_test(self.control_part) else ""
 
     def is_shown_wrong_by(self, served: Control, place: Place) -> bool:
         """Slowing down has brought no refused page back, and a page unlike them is served. So the
@@ -331,7 +331,7 @@ class Limit:
         if not ((control := self.control) and control.may_be_shared):
             return []
         is_parts_own = control == self.controls.of(self._part)
-        if "/" in self.key and not is_parts_own:
+        if part_in(self.key) and not is_parts_own:
             return []
         return [self._part * is_parts_own, control.url, str(control.cookies)]
 

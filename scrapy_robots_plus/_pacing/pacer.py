@@ -16,13 +16,13 @@ from .._eviction import make_room
 from .._reporting.reporter import Reporter
 from .._reporting.waits import HostWait
 from .._requests.gateways import is_routes_own, target_url
+from .._requests.keys import NAMED_GROUP, ROUTE, owner_of, part_in
 from .._requests.kinds import CONTROL, is_media
 from .._requests.origin import Origin, origin_of
 from .._requests.queue import Awaits
 from .._robotstxt.decision import Decision
 from .._robotstxt.pace import NO_PACE, Pace
 from .._robotstxt.printable import printable
-from .._settings.config import NAMED_GROUP
 from .._stores.protocol import Store, Updates
 from .._time.waits import MustWait
 from .explaining import announce, pace_of, wait_of
@@ -360,7 +360,7 @@ class Pacer:
             is_new = not (has_waited or lane.holder is request) and scheduler.is_scheduled(request)
             if is_new and not was_refused(request) and limit.tries_again():
                 continue
-            host, where = limit.key.partition("/")[0], part_in_words(limit.refusing)
+            host, where = owner_of(limit.key), part_in_words(limit.refusing)
             what = "the one waiting page" if limit.state.refuses_one_page else "every request"
             cause = f"refuses {what}{where} ({limit.state.error})"
             seconds = limit.state.next_at - limit.now()
@@ -409,11 +409,11 @@ class Pacer:
 
     def _add_hold(self, key: str, seconds: float, cause: str) -> None:
         self._holds.add(key, seconds, cause)
-        if "/" in key or key.startswith("via "):
+        if part_in(key) or key.startswith(ROUTE):
             self._scopes.named(key)
         else:
             self._host(key)
-        self._advance(key.partition("/")[0])
+        self._advance(owner_of(key))
 
     def _adopt(self, updates: Updates, is_first: bool) -> None:
         config = self._config
@@ -423,9 +423,8 @@ class Pacer:
                 if is_first:
                     self._reporter.held_earlier(key, seconds)
         for key, rate in updates.rates.items():
-            host, slash, part = key.partition("/")
             self._sharing.rates[key] = rate
-            if rate and config.backs_off(host, slash + part):
+            if rate and config.backs_off(owner_of(key), part_in(key)):
                 is_new = key not in self._scopes.limits
                 limit = self._scopes.named(key)
                 if is_first:
@@ -437,7 +436,7 @@ class Pacer:
         state, controls = self._feedback.past_of(key)
         if left_at := self._scopes.guests.left_at(key):
             state.pardon(left_at)
-        for other in self._scopes.beside(key.partition("/")[0]):
+        for other in self._scopes.beside(owner_of(key)):
             state.learn_from(other.state)
         state.search.guess(self._sharing.rates.get(key, 0.0))
         delay = self._config.own_limits.get(key, 0.0)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from scrapy import Request
 
 from .._requests.gateways import target_url
+from .._requests.keys import ROUTE, part_in
 from .._requests.kinds import CONTROL
 from .._requests.origin import origin_of
 from .._robotstxt.paths import path_and_query
@@ -54,7 +55,7 @@ def place_of(request: Request, host: str, config: Config) -> Place:
 def route_of(request: Request, target: str) -> str:
     gateway = origin_of(request.url) if target != request.url else None
     route = gateway.url if gateway else request.meta.get("proxy") or ""
-    return route and f"via {address_of(route)}"
+    return route and ROUTE + address_of(route)
 
 
 def address_of(route: str) -> str:
@@ -90,8 +91,8 @@ def keys_around(host: str, part: str) -> tuple[str, ...]:
 
 def part_in_words(key: str) -> str:
     """To follow the name of a limit's host. Empty if it covers all of that."""
-    _, slash, part = key.partition("/")
-    return f" under /{part}" if part else slash and " at its top level"
+    part = part_in(key)
+    return " at its top level" if part == TOP_LEVEL else part and f" under {part}"
 
 
 def pattern_of(url: str) -> str:

@@ -7,6 +7,7 @@ from scrapy.http.request import NO_CALLBACK
 
 from .._answers.errors import Stopped, TurnedBack
 from .._requests.gateways import TARGET, is_routes_own
+from .._requests.keys import part_in
 from .._requests.kinds import CONTROL
 from .._requests.origin import origin_of
 from .._scrapy.engine import EngineAdapter
@@ -58,8 +59,7 @@ class Controls:
             request.headers.pop(b"Cookie", None)
         if limit.controls.may_change_session(control):  # which could log the spider out
             request.meta["dont_merge_cookies"] = True
-        _, slash, part = limit.key.partition("/")
-        request.meta[CONTROL] = slash + part
+        request.meta[CONTROL] = part_in(limit.key)
         request.meta.update({key: page.meta[key] for key in _BROWSER if key in page.meta})
         request.callback = NO_CALLBACK
         limit.is_sending_control, limit.controls_sent = True, limit.controls_sent + 1

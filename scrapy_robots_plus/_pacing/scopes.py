@@ -1,14 +1,5 @@
 """What each limit covers.
 
-    key                covers
-    a.example/api      one part of a host
-    a.example          the rest of that host
-    *.example          the hosts of one domain that were refused together
-    hosts at 192.0.2.1 the same, on one address
-    sites via gw:80    the same, through one scraping API
-    group acme         the same, of those that the user has given one clock
-    via proxy:8080     all that takes one route, beside its site's limit
-
 A limit starts as its host's. A part leaves it when the refusals are all that part's own, and so
 does a host its group. Limits that are slowed or closed at the same time become one. Who is in and
 who has left is in the controller's `Coverage`, so a fleet agrees on it.
@@ -20,7 +11,8 @@ from collections.abc import Callable, Iterator
 from functools import cache, partial
 
 from .._eviction import make_room
-from .._settings.config import NAMED_GROUP, Config
+from .._requests.keys import ADDRESS, DOMAIN, GATEWAY, GROUPS, gateway_key, owner_of, part_in
+from .._settings.config import Config
 from .blame import Blame
 from .controller import Controller
 from .findings import Phase
@@ -32,7 +24,6 @@ from .places import TOP_LEVEL, Place, widenings
 _MAX_PARTS = 12
 """The quotas of any further parts count as their host's."""
 _TOGETHER_GAPS = 10
-_GROUPS = ("*.", "hosts at ", "sites via ", NAMED_GROUP)
 
 
 class Scopes:
@@ -62,7 +53,7 @@ class Scopes:
     def lane_of(self, place: Place) -> Place:
         """Without what makes no difference, so that a host has as few lanes as it can."""
         group = self._group_of(place)
-        has_route = place.route in self.limits or group == f"sites {place.route}"
+        has_route = place.route in self.limits or group == gateway_key(place.route)
         route = (place.route, place.is_gateway) if has_route else ("", False)
         return Place(place.host, self._own_part(place) or self._part_apart(place), *route)
 
@@ -93,7 +84,7 @@ class Scopes:
     def hold_key_of_quota(self, place: Place) -> str:
         """Never that of a group which was guessed: it may end, and a later run does not know it."""
         key = self.of_quota(place).key
-        return key if "/" in key else self._config.clock_of(place.host)
+        return key if part_in(key) else self._config.clock_of(place.host)
 
     def is_reserved(self, place: Place, *, but_for: str) -> bool:
         """Whether a part has a delay or a quota, which another limit's control would not keep."""
@@ -111,9 +102,8 @@ class Scopes:
             return limit
         for gone in make_room(self.limits, self._config.max_origins, lambda _, old: old.is_in_use):
             self._forget(gone)
-        host, slash, part = key.partition("/")
-        if slash:
-            self._parts.setdefault(host, []).append(slash + part)
+        if part := part_in(key):
+            self._parts.setdefault(owner_of(key), []).append(part)
         limit = self.limits[key] = self._new_limit(key)
         self.has_routes |= limit.is_route
         return limit
@@ -125,25 +115,24 @@ class Scopes:
 
     def troubled(self, limit: Limit, place: Place, address: str) -> None:
         """A limit has been slowed, or found closed."""
-        is_group = limit.key.startswith(_GROUPS)
+        is_group = limit.key.startswith(GROUPS)
         if is_group or limit.key in self._config.own_limits or limit.key != self._key_of(place):
             return
-        name, own = "", limit.key
-        if "/" in limit.key:
-            name, own = limit.key.removeprefix(place.host), place.host
-            # An outage closes a host and its parts together too, but not as their limit does.
-            if not limit.state.search.noise.kind(limit.state.kind).is_limits:
-                return
+        part = part_in(limit.key)
+        is_limits = limit.state.search.noise.kind(limit.state.kind).is_limits
+        # An outage closes a host and its parts together too, but not as their limit does.
+        if part and not is_limits:
+            return
         seconds = max(TOGETHER_SECONDS, _TOGETHER_GAPS * limit.gap)
         tell = partial(_troubled, kind=limit.state.kind, now=limit.now(), seconds=seconds)
-        self.named(own).tell(partial(tell, name=name, is_group=False))
-        if limit.key != place.host:
+        self.named(place.host).tell(partial(tell, name=part, is_group=False))
+        if part:
             return
         self.join_slowed_group(place, address, limit.state.kind)
         for key in self._wider(place, address):
             if place.host not in self._groups:
                 self.named(key).tell(partial(tell, name=place.host, is_group=True))
-            if limit.state.search.noise.kind(limit.state.kind).is_limits:
+            if is_limits:
                 self._loans.limited(place.host, key, limit.state.kind)
 
     def shut_out(self, place: Place, address: str, kind: str) -> None:
@@ -222,7 +211,7 @@ class Scopes:
         key, coverage = limit.key, limit.state.coverage
         if self.limits.get(key) is not limit:
             return
-        if key.startswith(_GROUPS):
+        if key.startswith(GROUPS):
             members = self._members.get(key, [])
             if new := [host for host in coverage.members if host not in self._groups]:
                 self._join(key, new)
@@ -271,11 +260,11 @@ class Scopes:
         if (clock := self._config.clock_of(place.host)) != place.host:
             yield clock
         if place.is_gateway:
-            yield f"sites {place.route}"
+            yield gateway_key(place.route)
         if domain := _domain_of(place.host):
-            yield f"*.{domain}"
+            yield DOMAIN + domain
         if address and not place.route:
-            yield f"hosts at {address}"
+            yield ADDRESS + address
 
     def _join(self, key: str, hosts: list[str]) -> None:
         self._groups.update(dict.fromkeys(hosts, key))
@@ -312,9 +301,8 @@ class Scopes:
         self._changed(limits, hosts)
 
     def _forget(self, key: str) -> None:
-        host, slash, part = key.partition("/")
-        if slash:
-            self._parts[host].remove(slash + part)
+        if part := part_in(key):
+            self._parts[host := owner_of(key)].remove(part)
             if not self._parts[host]:
                 del self._parts[host]
         for member in self._members.pop(key, ()):
@@ -343,7 +331,7 @@ class Scopes:
 
     def _group_of(self, place: Place) -> str:
         group = self._group_key(place.host)
-        return "" if group.startswith("sites ") and group != f"sites {place.route}" else group
+        return "" if group.startswith(GATEWAY) and group != gateway_key(place.route) else group
 
 
 def _troubled(

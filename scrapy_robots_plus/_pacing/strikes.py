@@ -9,7 +9,7 @@ from scrapy import Request
 from .controller import Controller
 
 BY_ROUTE = "via "
-"""How the key of a proxy's or a gateway's limit begins, and the kind of its own refusal."""
+"""How the kind of a proxy's or a gateway's own refusal begins."""
 _ROUTE_CLOSURE = 7.0
 """Seconds. A route has no control, so a shorter one may have been a run of broken pages. If it was
 not, a page's tries outlast the next.

@@ -10,6 +10,7 @@ from scrapy.http import Response
 
 from .._answers.errors import describe_error
 from .._answers.refusals import STATUSES, is_challenge
+from .._requests.keys import is_of_one_host, owner_of
 from .._requests.kinds import CONTROL, ROBOTS_FETCH
 from .._requests.origin import origin_of
 from .._robotstxt.printable import without_credentials
@@ -152,8 +153,8 @@ class Departures:
 
     def _hosts_of(self, key: str) -> Iterable[str]:
         """Empty for the key of a route, or of hosts that were refused together."""
-        name = key.partition("/")[0].partition(" via ")[0]
-        return self._groups.get(name, ()) if " " in name or "*" in name else [name]
+        name = owner_of(key)
+        return [name.partition(" ")[0]] if is_of_one_host(key) else self._groups.get(name, ())
 
 
 def _kind_of(request: Request, is_retry: bool) -> str:

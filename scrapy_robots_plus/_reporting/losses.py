@@ -10,11 +10,10 @@ from twisted.python.failure import Failure
 from .._answers.refusals import STATUSES, is_challenge
 from .._eviction import make_room
 from .._requests.gateways import target_url
+from .._requests.keys import is_of_one_host, owner_of
 from .._requests.origin import origin_of
-from .._settings.config import NAMED_GROUP, Config
+from .._settings.config import Config
 
-_WIDE_KEYS = ("*.", "hosts at ", "sites via ", "via ", NAMED_GROUP)
-"""Which hosts such a limit covers is not known here, so it is taken to cover any that fails."""
 _REMEMBERED = 100_000
 
 
@@ -87,4 +86,5 @@ def _page(request: Request) -> int:
 
 
 def _name_of(key: str) -> str:
-    return "*" if key.startswith(_WIDE_KEYS) else key.partition("/")[0]
+    """Which hosts a wider limit covers is not known here, so it stands for any that fails."""
+    return owner_of(key) if is_of_one_host(key) else "*"

@@ -19,13 +19,12 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from scrapy.utils.misc import load_object
 from w3lib.url import safe_url_string
 
+from .._requests.keys import NAMED_GROUP, owner_of
 from .._requests.origin import host_name
 from .._robotstxt.agents import crawler_names
 from .._robotstxt.printable import printable
 from .._robotstxt.usage import TRAINING_CRAWLERS, USES
 
-NAMED_GROUP = "group "
-"""How the key of a group in `ROBOTS_PLUS_HOSTS` begins."""
 _PREFIX = "ROBOTS_PLUS_"
 _SET_BY_SHELL = ("DUPEFILTER_CLASS", "LOGSTATS_INTERVAL")
 """Of Scrapy's commands only `shell` sets these. A person waits there."""
@@ -106,7 +105,7 @@ class Config:
 
     def paces(self, key: str) -> bool:
         """Whether what a host says of its pace counts."""
-        policy = self.host_policy(key.partition("/")[0])
+        policy = self.host_policy(owner_of(key))
         return self.pacing and bool(policy.obey or policy.backoff)
 
     def backs_off(self, host: str, part: str = "") -> bool:
