@@ -1,7 +1,8 @@
 """One adapter for each of Scrapy's HTTP clients.
 
 A client must not hold a request in a queue of its own, from which nothing can turn it back, and
-must not send a request to a paced host a second time by itself.
+must not send a request to a paced host a second time by itself. Nor may it keep a connection for
+which such a request has said `close`: Twisted and aiohttp do, unless the server says so too.
 """
 
 import asyncio
@@ -21,10 +22,13 @@ from .names import SINCE_2_20, class_names, has, require
 Download = Callable[[Request], Awaitable[Response]]
 _Check = Callable[["Client", Request], Awaitable[Response]]
 _SCHEMES = ("http", "https")
-_UNREPORTED = "The report leaves out what the HTTP client sends again by itself"
+_UNWATCHED = (
+    "The HTTP client may use a connection that the server is closing, and the report leaves out "
+    "what it sends again by itself"
+)
 
-on_attempt: ContextVar[Callable[[], None]] = ContextVar("on_attempt", default=lambda: None)
-"""Set for a download, it is called each time that a watched client is about to send the request."""
+on_attempt: ContextVar[Callable[[], None] | None] = ContextVar("on_attempt", default=None)
+"""Set for a download, it is called each time that the client is about to send the request."""
 
 
 class Client:
@@ -45,9 +49,6 @@ class Client:
         and aiohttp both read this as a download starts.
         """
 
-    def watch_attempts(self) -> None:
-        """From now on, `on_attempt` is called."""
-
 
 class _Twisted(Client):
     """Its pool has no queue."""
@@ -56,20 +57,32 @@ class _Twisted(Client):
         super().__init__(download)
         require(handler, ["_pool.retryAutomatically"])
         self._pool = handler._pool
+        if has(self._pool, ["getConnection"], _UNWATCHED):
+            self._get, self._pool.getConnection = self._pool.getConnection, self._get_connection
 
     def allow_resending(self, allowed: bool) -> None:
         self._pool.retryAutomatically = allowed
 
-    def watch_attempts(self) -> None:
-        def get_connection(key: object, endpoint: object) -> object:
-            connecting = get(key, watched := _Endpoint(endpoint))
+    def _get_connection(self, key: object, endpoint: object) -> object:
+        if tell := on_attempt.get():
+            connecting = self._get(key, watched := _Endpoint(endpoint))
             # Any later connection to this endpoint takes the place of a kept one that broke.
-            watched.on_connect = on_attempt.get()
-            watched.on_connect()
-            return connecting
+            watched.on_connect = tell
+            tell()
+        else:
+            connecting = self._get(key, endpoint)
+        return connecting if self._pool.retryAutomatically else connecting.addCallback(_Connection)
 
-        if has(self._pool, ["getConnection"], _UNREPORTED):
-            get, self._pool.getConnection = self._pool.getConnection, get_connection
+
+class _Connection:
+    def __init__(self, protocol: Any) -> None:
+        self._protocol = protocol
+
+    def request(self, request: Any) -> object:
+        if request.headers.getRawHeaders(b"Connection") == [b"close"]:
+            request.headers.removeHeader(b"Connection")
+            request.persistent = False  # for which Twisted writes that header itself
+        return self._protocol.request(request)
 
 
 class _Endpoint:
@@ -125,17 +138,19 @@ class _Aiohttp(_WithQueues):
         require(handler, (f"_session.{name}" for name in names))
         self._session, self._connector = handler._session, handler._session.connector
         self._connector._limit_per_host = 0  # no limit
+        if has(self._connector, ["connect"], _UNWATCHED):
+            self._get, self._connector.connect = self._connector.connect, self._get_connection
 
     def allow_resending(self, allowed: bool) -> None:
         self._session._retry_connection = allowed
 
-    def watch_attempts(self) -> None:
-        def watched(*args: object, **options: object) -> object:
-            on_attempt.get()()
-            return connect(*args, **options)
-
-        if has(self._connector, ["connect"], _UNREPORTED):
-            connect, self._connector.connect = self._connector.connect, watched
+    async def _get_connection(self, request: Any, *args: object, **options: object) -> object:
+        if tell := on_attempt.get():
+            tell()
+        connection = await self._get(request, *args, **options)
+        if request.headers.get("Connection") == "close":
+            connection.protocol.force_close()
+        return connection
 
     def _allow_connections(self, count: int) -> None:
         if 0 < self._connector._limit < count:
@@ -191,7 +206,5 @@ class Clients:
             if path.startswith("scrapy.") and (adapter := _ADAPTERS.get(path.rpartition(".")[2])):
                 client = adapter(self._download, handler, self._settings)
                 client.is_stock = type(handler).__module__.startswith("scrapy.")
-                if self._settings["ROBOTS_PLUS_REPORT"]:
-                    client.watch_attempts()
                 return client
         return self._unknown

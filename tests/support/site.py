@@ -21,6 +21,7 @@ class Hit:
     headers: Message
     at: float
     body: bytes = b""
+    connection: object = None
 
 
 @dataclass
@@ -44,7 +45,7 @@ class Handler(BaseHTTPRequestHandler):
         site = self.server
         # Like most sites, it ignores a parameter that it does not know.
         path = self.requestline.split()[1].partition("?robots-plus-control=")[0]
-        hit = Hit(path, self.headers, time.monotonic())
+        hit = Hit(path, self.headers, time.monotonic(), connection=self.connection)
         site.hits.append(hit)
         hit.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         replies = site.routes.get(hit.path) or [site.default]
