@@ -19,6 +19,7 @@ from ._files.routes import led_to
 from ._pacing.lane import PacingServices
 from ._pacing.pacer import Pacer
 from ._pacing.places import address_of
+from ._pacing.strikes import GOES_LAST
 from ._reporting.reporter import Reporter
 from ._requests.gateways import note_replacement, note_rewrite, target_url
 from ._requests.kinds import (
@@ -220,6 +221,8 @@ class Admission:
             return self._refuse(request, origin, drop, waited_in)
         if is_robots_txt(request) and verdict.rules and _takes_a_copy(request):
             return verdict.rules.file.response(request.url)
+        if GOES_LAST in request.meta:
+            self._pacer.send_back(request, origin)
         if verdict.pace is not NO_PACE or self._pacer.may_pace(origin):
             self._pacer.learn(origin, verdict.version, verdict.pace)
             try:

@@ -86,10 +86,11 @@ class Retries:
         if self._has_cache and not request.meta.get("dont_cache"):
             request.meta.update({"dont_cache": True, _KEPT_FROM_CACHE: not is_stored})
 
-    def restore(self, request: Request) -> None:
-        """Let the answer to a retry be cached."""
-        if self._has_cache and request.meta.pop(_KEPT_FROM_CACHE, False):
-            request.meta.pop("dont_cache", None)
+    def let_cache(self, request: Request) -> bool:
+        """Undoes `keep_from_cache`. True if there was anything to undo."""
+        return bool(
+            request.meta.pop(_KEPT_FROM_CACHE, False) and request.meta.pop("dont_cache", None)
+        )
 
     def keep_from_redirect(self, request: Request, status: int | None) -> None:
         """Or a refusal that redirects would be followed, and its page never asked for again."""

@@ -30,7 +30,10 @@ class Retrying:
             if (origin := checked_origin(request)) and is_content(request):
                 self._pacer.replayed(request, origin, response)
         is_refused = self._pacer.is_in_doubt(request, response, is_last=True)
-        return is_refused and await self._verdict(request, response)
+        goes_again = is_refused and await self._verdict(request, response)
+        if self._cache and self._pacer.is_broken(request):
+            self._cache.keep_last_answer(request, response)
+        return goes_again
 
     async def _verdict(self, request: Request, result: object) -> bool:
         if isinstance(result, Response):

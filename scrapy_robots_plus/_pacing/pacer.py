@@ -37,6 +37,7 @@ from .probes import Controls, out_of_step
 from .schedule import Schedule
 from .scopes import Scopes
 from .sharing import Sharing
+from .stragglers import Stragglers
 from .strikes import was_refused
 from .verdicts import Verdicts
 
@@ -77,6 +78,7 @@ class Pacer:
         self._feedback = Feedback(*parts)
         self._verdicts = Verdicts(*parts, self._controls.send)
         self.replayed = self._feedback.replayed
+        self.send_back = Stragglers(services, self._is_busy).send_back
 
     # One request's way.
 
@@ -217,8 +219,16 @@ class Pacer:
         """Whether a refused page is to be asked for again. That may take a test of its host."""
         attempt = self._feedback.attempts[request]
         if attempt.goes_again is None:
-            attempt.goes_again = await self._verdicts.goes_again(request, attempt)
+            held = self.held_for(attempt.host)
+            attempt.goes_again = await self._verdicts.goes_again(request, attempt, held)
         return attempt.goes_again
+
+    def is_broken(self, request: Request) -> bool:
+        """Whether a refused page is not asked for again, although its host and route are open."""
+        attempt = self._feedback.attempts.get(request)
+        if not (attempt and attempt.refusal) or attempt.goes_again or attempt.refusal.is_routes:
+            return False
+        return not any(x.state.is_closed for x in self._scopes.covering(attempt.refusal.place))
 
     def goes_again_after(self, request: Request, error: Exception) -> bool:
         """Whether `goes_again` has said so, and no middleware has raised an error of its own."""
@@ -515,6 +525,12 @@ class Pacer:
         host = self._hosts.get(name)
         waiting = sum(lane.waiting for lane in host.lanes.values()) if host else 0
         return waiting + self._scheduler.in_flight(name)
+
+    def _is_busy(self, name: str) -> bool:
+        """Whether this run still has requests for a host."""
+        lanes = host.lanes.values() if (host := self._hosts.get(name)) else ()
+        is_waiting = any(x.waiting and not self._scheduler.is_postponed(x.name) for x in lanes)
+        return is_waiting or bool(self._scheduler.in_flight(name))
 
     def _is_in_use(self, name: str, host: _Host) -> bool:
         is_waiting = host.schedule.name == name and host.schedule.wait() > 0

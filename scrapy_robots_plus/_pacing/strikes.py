@@ -17,6 +17,8 @@ not, a page's tries outlast the next.
 _KEY = "_robots_plus_refusals"
 _PRIORITY = "_robots_plus_priority"
 _HOLD = "_robots_plus_hold"
+GOES_LAST = "_robots_plus_goes_last"
+"""The seconds for which its last refusal has held its host."""
 _FIRST = 1000
 
 
@@ -24,6 +26,11 @@ def put_first(request: Request, *, is_retest: bool = False) -> None:
     """For its next try only. A test, for which the host pauses, comes before the retests."""
     own = request.meta.setdefault(_PRIORITY, request.priority - 1)
     request.priority = own + (_FIRST // 2 if is_retest else _FIRST)
+
+
+def put_last(request: Request, hold: float) -> None:
+    request.priority = request.meta.pop(_PRIORITY, request.priority)
+    request.meta[GOES_LAST] = hold
 
 
 def was_refused(request: Request) -> bool:
@@ -55,6 +62,7 @@ class Strikes(NamedTuple):
         strikes = cls.of(request)
         del request.meta[_KEY]
         request.meta.pop(_HOLD, None)
+        request.meta.pop(GOES_LAST, None)
         request.priority = request.meta.pop(_PRIORITY, request.priority)
         return strikes
 

@@ -18,7 +18,7 @@ from .._answers.retries import Retries
 from .._reporting.reporter import Reporter
 from .._requests.gateways import target_url
 from .._requests.kinds import is_media
-from .answer import is_turned_away
+from .answer import LONG_HOLD, is_turned_away
 from .controller import Controller
 from .feedback import Attempt, Refusal
 from .findings import Phase
@@ -26,7 +26,7 @@ from .lane import PacingServices
 from .limit import POLL_SECONDS, Limit
 from .places import pattern_of
 from .scopes import Scopes
-from .strikes import Strikes, put_first
+from .strikes import Strikes, put_first, put_last
 from .tries import MAX_TRIES, tries_needed
 
 _SPREAD_SECONDS = 2.0
@@ -65,8 +65,9 @@ class Verdicts:
         self.next_try_at = -math.inf
         """The latest of the requests that rest between two tries, unless their host is down."""
 
-    async def goes_again(self, request: Request, attempt: Attempt) -> bool:
-        refusal = attempt.refusal
+    async def goes_again(self, request: Request, attempt: Attempt, held: float) -> bool:
+        """`held` is the seconds for which its whole host is held."""
+        refusal, hold = attempt.refusal, min(Strikes.of(request).hold, held)
         assert refusal
         self._retries.let_redirect(request)
         if not self._retries.may_retry(request, refusal.cause):
@@ -74,13 +75,15 @@ class Verdicts:
             return False
         self._kept_back[attempt.host] += 1
         try:
-            goes_again = await self._decide(request, attempt)
+            goes_again = await self._decide(request, attempt, hold)
         except Stopped:
             goes_again = True  # which a job keeps for its next run
         finally:
             self._kept_back[attempt.host] -= 1
             if not self._kept_back[attempt.host]:
                 del self._kept_back[attempt.host]
+        if goes_again and hold > LONG_HOLD:
+            put_last(request, hold)
         if not goes_again:
             Strikes.take(request)  # an errback may yield the request afresh
             if refusal.status in TOO_FAST and request.meta.get("redirect_reasons"):
@@ -91,13 +94,15 @@ class Verdicts:
             (self._retries.allow_one_more if goes_again else self._retries.allow_no_more)(request)
         return goes_again
 
-    async def _decide(self, request: Request, attempt: Attempt) -> bool:
+    async def _decide(self, request: Request, attempt: Attempt, hold: float) -> bool:
         refusal, strikes = attempt.refusal, Strikes.of(request)
         assert refusal
         place, status, kind = refusal.place, refusal.status, refusal.kind
         if strikes.tries >= _MAX_REFUSALS:
             return False
         if self._scopes.takes_next_proxy(status, is_route=refusal.is_routes):
+            return True
+        if hold > self._config.max_hold and self._can_keep(request):  # this run can test nothing
             return True
         limit = self._limit_of(refusal)
         if attempt.is_tested and limit.state.phase is Phase.CHECKING:

@@ -16,7 +16,7 @@ class Awaits(Enum):
     TURN = auto()
     """The name is the lane's."""
     PAUSE = auto()
-    """Before a request fails again. The name is the origin, `AGAIN` and the number of pauses."""
+    """Before a request fails or is refused again. The name begins with the origin and `AGAIN`."""
 
 
 class Queue(str):

@@ -286,6 +286,13 @@ class EngineAdapter:
         except Exception:  # a damaged entry is the cache's to report
             return False
 
+    def cache(self, request: Request, response: Response) -> None:
+        """Store a response that the HTTP cache has passed over, if its policy allows that."""
+        assert self._cache
+        policy, storage = self._cache.policy, self._cache.storage
+        if policy.should_cache_request(request) and policy.should_cache_response(response, request):
+            storage.store_response(self._crawler.spider, request, response)
+
     def _downloaded(self, **_: object) -> None:
         """A name can stay and lose its use, so we check that each response has passed our hook."""
         self._unannounced -= 1

@@ -20,13 +20,18 @@ class HttpCache:
         self._engine, self._retries, self._is_refusal = engine, retries, config.is_refusal
 
     def admitting(self, request: Request) -> None:
-        self._retries.restore(request)
+        self._retries.let_cache(request)
 
     def will_answer(self, request: Request) -> bool:
         return _MISSED not in request.meta and self._engine.is_cached(request)
 
     def sending(self, request: Request) -> None:
         request.meta.pop(_MISSED, None)
+
+    def keep_last_answer(self, request: Request, response: Response) -> None:
+        """Of a broken page, so that the next run replays it and does not test the page again."""
+        if self._retries.let_cache(request):
+            self._engine.cache(request, response)
 
     def has_replayed_refusal(self, request: Request, response: Response) -> bool:
         """If so, the next try goes to the site."""

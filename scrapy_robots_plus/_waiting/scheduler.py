@@ -110,7 +110,7 @@ class WaitingScheduler:
         return accepted
 
     def has_pending_requests(self) -> bool:
-        if self.in_place or self._source.scheduler.has_pending_requests():
+        if self.in_place or self.has_unread:
             return True
         downloads = self._engine.downloads  # before 2.20, Scrapy would close over any other
         if any(not (each.is_parked or r in downloads) for r, each in self._in_flight.items()):
@@ -180,6 +180,11 @@ class WaitingScheduler:
         """Whether to ask for more from a source that is safer than our memory."""
         backend = self._queues.backend
         return self.waiting < (MAX_WAITING if backend and backend.outlives_run else MAX_READ_AHEAD)
+
+    @property
+    def has_unread(self) -> bool:
+        """Whether the user's scheduler has requests, for whichever hosts."""
+        return bool(self._source.scheduler.has_pending_requests())
 
     def is_scheduled(self, request: Request) -> bool:
         """False for a direct download, which has no queue to go to."""

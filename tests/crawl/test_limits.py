@@ -1,5 +1,6 @@
 """Rate limits and outages, where they meet Scrapy's retries, cache and HTTP clients."""
 
+import gzip
 import json
 import threading
 import time
@@ -141,10 +142,32 @@ def test_a_refusal_that_the_cache_has_stored_is_asked_for_again(site, crawl, cac
 
 def test_a_page_from_the_http_cache_can_be_a_control(site, crawl, cache):
     urls = [*site.route("/broken", Reply(status=500)).numbered(5), site.url("/broken")]
-    crawl(urls, **cache)
+    crawl(urls[:5], **cache)
     result = crawl(urls, **cache)
     assert (len(result.got), result.failed) == (5, {"/broken": "HttpError"})
     assert result.stats["robots_plus/controls"] > 0
+
+
+@pytest.mark.parametrize("status", [403, 500])
+def test_a_broken_pages_last_answer_is_replayed_as_in_plain_scrapy(site, crawl, cache, status):
+    broken = Reply(gzip.compress(b"sorry"), status, {"Content-Encoding": "gzip"})
+    urls = [*site.route("/broken", broken).numbered(5), site.url("/broken")]
+    crawl(urls, **cache)
+    site.hits.clear()
+    result = crawl(urls, **cache)
+    assert (len(result.got), result.failed, site.paths) == (5, {"/broken": "HttpError"}, [])
+
+
+@pytest.mark.parametrize(
+    ("served", "settings"),
+    [(5, {"HTTPCACHE_IGNORE_HTTP_CODES": [500]}), (0, {"ROBOTS_PLUS_PATIENCE": 0.5})],
+    ids=["by the user's policy", "from a host that is down"],
+)
+def test_a_last_answer_that_is_not_cached(site, crawl, cache, served, settings):
+    urls = [*site.route("/broken", Reply(status=500)).numbered(served), site.url("/broken")]
+    crawl(urls, **cache, **settings)
+    site.route("/broken", Reply())
+    assert "/broken" in crawl(urls, **cache).got
 
 
 def test_a_challenge_is_delivered_at_once_and_named(site, crawl):

@@ -8,12 +8,13 @@ from scrapy import Request
 from scrapy_robots_plus._stores.protocol import StoreError
 from scrapy_robots_plus._waiting.job import Job
 
+from ..support.crawls import STARTPROJECT
 from ..support.limiters import FixedWindow
 from . import promises
 from .engine import Engine
 from .sites import Site, Trouble
 from .test_files import Scripted, ask_later, in_turn
-from .world import World
+from .world import DAY, World
 
 PROXY = {"proxy": "http://proxy.test"}
 
@@ -221,3 +222,39 @@ def test_without_enforcing_a_delay_beyond_the_limit_holds_and_drops_nothing():
     world.run()
     assert len(world.got) == 3
     promises.delays_hold(world)
+
+
+def always_asking_for(seconds, *numbers):
+    paths = {f"/page/{number}" for number in numbers}
+    return Site("a.test", troubles=[Trouble(503, retry_after=seconds, only=paths.__contains__)])
+
+
+@pytest.mark.parametrize("settings", [{}, STARTPROJECT], ids=["fast", "startproject"])
+@pytest.mark.parametrize("broken", [0, 20])
+def test_a_page_that_always_asks_for_a_long_wait_holds_the_others_once(settings, broken):
+    site = always_asking_for(1000, broken)
+    world = World(site, **settings).ask(*site.numbered(50))
+    assert world.run().closed_at < 2200
+    assert (len(world.got), world.failed) == (49, {503: 1})
+    assert 1000 < site.served[-1].start < 1200
+
+
+@pytest.mark.parametrize("broken", [[20], [20, 21]])
+def test_a_kept_page_that_asks_for_hours_goes_after_the_next_nights_pages(tmp_path, broken):
+    site = always_asking_for(10_800, *broken)
+    world = World(site, jobdir=tmp_path).ask(*site.numbered(50))
+    world.run()
+    for night in range(4):
+        world.wait(DAY)
+        links = {site.url(f"/{night}/{n}"): [site.url(f"/{night}/{n + 1}")] for n in range(200)}
+        world.follow = lambda request, outcome, links=links: links.get(request.url, [])
+        world.ask(site.url(f"/{night}/0")).run()
+        assert sorted(world.stored) == [site.url(f"/page/{number}") for number in broken]
+    promises.all_hold(world)
+
+
+def test_a_page_that_goes_last_does_not_wait_for_a_crawl_that_never_ends():
+    site = Site("a.test", 1, troubles=[Trouble(429, paths="/first", retry_after=100, times=1)])
+    urgent = Request(site.url("/first"), priority=10)
+    World(site).ask(urgent, *site.numbered(400)).run()
+    assert [hit.start for hit in site.served if hit.path == "/first"] == [pytest.approx(202, abs=3)]
