@@ -24,7 +24,7 @@ class Retrying:
 
     async def goes_again(self, request: Request, response: Response) -> bool:
         """For a refusal that Scrapy does not know as one."""
-        if self._cache and "cached" in response.flags:
+        if self._cache and "cached" in response.flags and not self._pacer.is_refused(request):
             if self._cache.has_replayed_refusal(request, response):
                 return True
             if (origin := checked_origin(request)) and is_content(request):

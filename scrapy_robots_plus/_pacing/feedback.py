@@ -350,7 +350,9 @@ class Feedback:
             is_telling = status in TOO_FAST or state.refuses_healthy_pages(kind)
             self._scopes.join_slowed_group(place, limit.refused.address if is_telling else "", kind)
         if self._retries.may_retry(request, refusal.cause):
-            self._retries.keep_from_cache(request)
+            # For a server error, the cache passes on its stale copy and stores nothing.
+            if not (status and status >= 500 and "cached_response" in request.meta):
+                self._retries.keep_from_cache(request)
             self._retries.keep_from_redirect(request, status)
 
     def _is_routes(

@@ -223,6 +223,10 @@ class Pacer:
             attempt.goes_again = await self._verdicts.goes_again(request, attempt, held)
         return attempt.goes_again
 
+    def is_refused(self, request: Request) -> bool:
+        attempt = self._feedback.attempts.get(request)
+        return bool(attempt and attempt.refusal)
+
     def is_broken(self, request: Request) -> bool:
         """Whether a refused page is not asked for again, although its host and route are open."""
         attempt = self._feedback.attempts.get(request)

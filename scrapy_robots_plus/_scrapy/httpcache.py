@@ -30,7 +30,7 @@ class HttpCache:
 
     def keep_last_answer(self, request: Request, response: Response) -> None:
         """Of a broken page, so that the next run replays it and does not test the page again."""
-        if self._retries.let_cache(request):
+        if self._retries.let_cache(request) and "cached" not in response.flags:
             self._engine.cache(request, response)
 
     def has_replayed_refusal(self, request: Request, response: Response) -> bool:

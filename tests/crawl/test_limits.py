@@ -304,3 +304,17 @@ def test_with_no_retry_middleware_each_page_is_asked_once(site, crawl):
     off = {"scrapy.downloadermiddlewares.retry.RetryMiddleware": None}
     result = crawl(site.numbered(20), DOWNLOADER_MIDDLEWARES=off)
     assert (len(site.pages), set(result.failed.values())) == (20, {"HttpError"})
+
+
+def hang_up(hit):
+    raise ConnectionResetError
+
+
+@pytest.mark.parametrize("failure", [Reply(status=500), hang_up], ids=["500", "no answer"])
+def test_a_stale_copy_stands_in_for_a_broken_page_as_in_plain_scrapy(site, crawl, cache, failure):
+    settings = {**cache, "HTTPCACHE_POLICY": "scrapy.extensions.httpcache.RFC2616Policy"}
+    site.default = Reply(headers={"Cache-Control": "max-age=0"})
+    crawl(urls := [site.url("/a"), *site.numbered(5)], **settings)
+    site.route("/a", failure)
+    result = crawl(urls, **settings)
+    assert (len(result.got), result.failures) == (6, [])
