@@ -7,9 +7,6 @@ from typing import NamedTuple
 from .._answers.outage import MAX_PAUSE
 from .._answers.refusals import TOO_FAST
 
-LONG_HOLD = 60.0
-"""Seconds. After a shorter one the refused page goes first, as the best test for a limit."""
-
 
 def kind_of(status: int | None, hold: float) -> str:
     """A site's kind of refusal: its status or 0 for a failed download, and + for a hold."""

@@ -29,7 +29,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from .._answers.outage import MAX_PAUSE, rest_after
-from .answer import LONG_HOLD, Answer
+from .answer import Answer
 from .blame import Blame
 from .coverage import Coverage
 from .findings import Findings, Phase
@@ -380,9 +380,7 @@ class Controller(Findings):
             # A broken page must be found before it passes for noise.
             may_be_broken = earlier > 0 and search.is_limited and not counts.is_noisy
             may_be_broken &= not (self.needs_stand_in or search.noise.has_other(kind))
-            if standing and answer.retry_after > LONG_HOLD and not blame.has_recovered:
-                self._pause(Phase.CHECKING, answer.at, search.rest)  # its next try is too dear
-            elif self.is_cut_due or may_be_broken:
+            if self.is_cut_due or may_be_broken:
                 # What other workers send before they hear of a hold is no probe.
                 rest = max(search.rest, min(answer.retry_after, 1.0))
                 self._pause(Phase.RESTING, answer.at, rest)

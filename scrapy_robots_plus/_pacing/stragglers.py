@@ -1,6 +1,7 @@
-"""A page whose refusal has held its host for long goes after the host's other pages.
+"""A page whose `Retry-After` has put its host off to a later run goes after that run's other pages.
 
-It may be broken, and would then hold them again: each night, where a job keeps it.
+It may be broken, and would then put them off again, night after night. After a shorter hold it goes
+first, because that is how the controller tells a broken page from a limit.
 """
 
 from collections.abc import Callable
@@ -35,12 +36,13 @@ class Stragglers:
         is_watched = scheduler.is_closed(queue)
 
         def queued() -> None:
-            if not is_watched:  # a crawl may never run out of pages, so it waits two holds at most
+            if not is_watched:
                 self._waits.spawn(self._open_when_quiet(queue, 2 * request.meta[GOES_LAST]))
 
         raise MustWait(queue, queued, lambda: succeed(None), unless_cached=True)
 
     async def _open_when_quiet(self, queue: Queue, seconds: float) -> None:
+        """Or after so many seconds, since a crawl may never run out of pages."""
         deadline, quiet = self._waits.clock.now() + seconds, 0
         try:
             while quiet < _QUIET_SECONDS and self._waits.clock.now() < deadline:

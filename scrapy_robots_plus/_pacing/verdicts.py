@@ -18,7 +18,7 @@ from .._answers.retries import Retries
 from .._reporting.reporter import Reporter
 from .._requests.gateways import target_url
 from .._requests.kinds import is_media
-from .answer import LONG_HOLD, is_turned_away
+from .answer import is_turned_away
 from .controller import Controller
 from .feedback import Attempt, Refusal
 from .findings import Phase
@@ -82,8 +82,6 @@ class Verdicts:
             self._kept_back[attempt.host] -= 1
             if not self._kept_back[attempt.host]:
                 del self._kept_back[attempt.host]
-        if goes_again and hold > LONG_HOLD:
-            put_last(request, hold)
         if not goes_again:
             Strikes.take(request)  # an errback may yield the request afresh
             if refusal.status in TOO_FAST and request.meta.get("redirect_reasons"):
@@ -103,6 +101,7 @@ class Verdicts:
         if self._scopes.takes_next_proxy(status, is_route=refusal.is_routes):
             return True
         if hold > self._config.max_hold and self._can_keep(request):  # this run can test nothing
+            put_last(request, hold)
             return True
         limit = self._limit_of(refusal)
         if attempt.is_tested and limit.state.phase is Phase.CHECKING:

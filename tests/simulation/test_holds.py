@@ -8,7 +8,6 @@ from scrapy import Request
 from scrapy_robots_plus._stores.protocol import StoreError
 from scrapy_robots_plus._waiting.job import Job
 
-from ..support.crawls import STARTPROJECT
 from ..support.limiters import FixedWindow
 from . import promises
 from .engine import Engine
@@ -224,24 +223,10 @@ def test_without_enforcing_a_delay_beyond_the_limit_holds_and_drops_nothing():
     promises.delays_hold(world)
 
 
-def always_asking_for(seconds, *numbers):
-    paths = {f"/page/{number}" for number in numbers}
-    return Site("a.test", troubles=[Trouble(503, retry_after=seconds, only=paths.__contains__)])
-
-
-@pytest.mark.parametrize("settings", [{}, STARTPROJECT], ids=["fast", "startproject"])
-@pytest.mark.parametrize("broken", [0, 20])
-def test_a_page_that_always_asks_for_a_long_wait_holds_the_others_once(settings, broken):
-    site = always_asking_for(1000, broken)
-    world = World(site, **settings).ask(*site.numbered(50))
-    assert world.run().closed_at < 2200
-    assert (len(world.got), world.failed) == (49, {503: 1})
-    assert 1000 < site.served[-1].start < 1200
-
-
 @pytest.mark.parametrize("broken", [[20], [20, 21]])
 def test_a_kept_page_that_asks_for_hours_goes_after_the_next_nights_pages(tmp_path, broken):
-    site = always_asking_for(10_800, *broken)
+    paths = {f"/page/{number}" for number in broken}
+    site = Site("a.test", troubles=[Trouble(503, retry_after=10_800, only=paths.__contains__)])
     world = World(site, jobdir=tmp_path).ask(*site.numbered(50))
     world.run()
     for night in range(4):
@@ -253,8 +238,11 @@ def test_a_kept_page_that_asks_for_hours_goes_after_the_next_nights_pages(tmp_pa
     promises.all_hold(world)
 
 
-def test_a_page_that_goes_last_does_not_wait_for_a_crawl_that_never_ends():
+def test_a_page_that_goes_last_does_not_wait_for_a_crawl_that_never_ends(tmp_path):
     site = Site("a.test", 1, troubles=[Trouble(429, paths="/first", retry_after=100, times=1)])
-    urgent = Request(site.url("/first"), priority=10)
-    World(site).ask(urgent, *site.numbered(400)).run()
-    assert [hit.start for hit in site.served if hit.path == "/first"] == [pytest.approx(202, abs=3)]
+    world = World(site, jobdir=tmp_path, ROBOTS_PLUS_MAX_HOLD=10)
+    world.ask(Request(site.url("/first"), priority=10), *site.numbered(400)).run()
+    world.wait(1000)
+    world.run()
+    [first] = [hit.start for hit in site.served if hit.path == "/first"]
+    assert first - site.served[0].start == pytest.approx(200, abs=3)
