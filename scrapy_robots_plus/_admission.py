@@ -221,7 +221,7 @@ class Admission:
             return self._refuse(request, origin, drop, waited_in)
         if is_robots_txt(request) and verdict.rules and _takes_a_copy(request):
             return verdict.rules.file.response(request.url)
-        if GOES_LAST in request.meta:
+        if GOES_LAST in request.meta and self._pacer.held_for(origin.host) <= 0:
             self._pacer.send_back(request, origin)
         if verdict.pace is not NO_PACE or self._pacer.may_pace(origin):
             self._pacer.learn(origin, verdict.version, verdict.pace)

@@ -107,7 +107,8 @@ class Verdicts:
         if attempt.is_tested and limit.state.phase is Phase.CHECKING:
             await self._until_host_is_known(refusal, attempt.sent_at)
             limit = self._limit_of(refusal)
-            attempt.is_tested = limit.state.phase is not Phase.OPEN
+            # While it is still CHECKING, the probe is to be another page.
+            attempt.is_tested = limit.state.phase not in (Phase.OPEN, Phase.CHECKING)
         may_be_banned = self._may_be_banned(limit, refusal)
         has_outlasted_ban = attempt.sent_at - strikes.own[0][0] >= 0.95 * _PAST_BAN_SECONDS
         if may_be_banned and has_outlasted_ban and not attempt.is_tested:

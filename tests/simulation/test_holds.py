@@ -8,6 +8,7 @@ from scrapy import Request
 from scrapy_robots_plus._stores.protocol import StoreError
 from scrapy_robots_plus._waiting.job import Job
 
+from ..support.crawls import STARTPROJECT
 from ..support.limiters import FixedWindow
 from . import promises
 from .engine import Engine
@@ -221,6 +222,12 @@ def test_without_enforcing_a_delay_beyond_the_limit_holds_and_drops_nothing():
     world.run()
     assert len(world.got) == 3
     promises.delays_hold(world)
+
+
+def test_a_first_page_that_always_asks_for_a_long_wait_holds_the_others_only_twice():
+    site = Site("a.test", troubles=[Trouble(503, paths="/page/0", retry_after=1000)])
+    World(site, **STARTPROJECT).ask(*site.numbered(10)).run()
+    assert (len(site.served), site.served[-1].start < 2100) == (9, True)
 
 
 @pytest.mark.parametrize("broken", [[20], [20, 21]])
