@@ -264,13 +264,16 @@ class Admission:
 
     def _refuse(
         self, request: Request, origin: Origin, drop: Drop, waited_in: Queue | None
-    ) -> Request | None:
+    ) -> Request | Response | None:
         """Only a site's "no" is raised at once. For anything else, a way round is tried first."""
         if not is_own(request) and (drop.obstacle or isinstance(drop, RobotsUnreachable)):
             if self._lets_cache_answer(request, origin):
                 return None
             if self.postpone(request, drop):
                 return request
+            is_down = isinstance(drop, RobotsUnreachable)
+            if is_down and self._cache and (copy := self._cache.stale_copy(request)):
+                return copy
             self._repeats.failing(request, origin, waited_in or self._scheduler.queue_of(request))
         self.note(request, drop)
         raise drop

@@ -299,7 +299,7 @@ class Controller(Findings):
             self._blame(self.kind)
             return False
         # A limit has let this one through after so long, and will let the page through too.
-        took = control.sent_at - was_open_at
+        took = control.sent_at - was_open_at if was_open_at > -math.inf else refused_for
         is_paced = search.rate and search.cycle.served > _CONTROLS
         longest = 4 * search.rest if is_paced else 0.0 if kind.is_noisy else _MAX_REST
         rest = min(1.5 * took, max(2 * search.rest, longest))

@@ -42,15 +42,20 @@ class Control(NamedTuple):
     via: str = ""
     """The gateway's URL for it, if only the spider can make that."""
 
+    @classmethod
+    def from_shared(cls, url: str, cookies: str) -> "Control":
+        return cls(int(cookies), False, False, False, len(url), url)
+
     @property
     def grade(self) -> tuple[int, ...]:
         """Only those of the best grade take turns."""
         return self.cookies, self.may_be_cached, self.has_query, self.is_large
 
     @property
-    def may_be_shared(self) -> bool:
-        """A query or a login may hold a secret, which is not for the store."""
-        return not (self.has_query or "@" in self.url or self.via)
+    def shared(self) -> list[str]:
+        """For other workers and runs. Empty if a query or a login may hold a secret."""
+        is_private = self.has_query or "@" in self.url or self.via
+        return [] if is_private else [self.url, str(self.cookies)]
 
     @property
     def is_safe(self) -> bool:
@@ -160,8 +165,10 @@ class Candidates:
             self._best[host] = control
         return not is_repeated
 
-    def of(self, host: str) -> Control | None:
-        return self._best.get(host)
+    def of(self, host: str, earlier: Control | None = None) -> Control | None:
+        """`earlier` is one that another run or worker has had."""
+        is_spent = earlier and self.is_repeated(earlier.url)
+        return self._best.get(host, None if is_spent else earlier)
 
     def is_repeated(self, url: str) -> bool:
         return self._is_repeated.get(url, False)

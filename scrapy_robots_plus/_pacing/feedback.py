@@ -198,7 +198,10 @@ class Feedback:
 
     def replayed(self, request: Request, origin: Origin, response: Response) -> None:
         """By Scrapy's HTTP cache. The host has served it once, so it can be a control."""
-        self._control_from(request, target_url(request), origin.host, response)
+        if (attempt := self.attempts.get(request)) and attempt.response:
+            attempt.response = response  # in place of a 304
+        else:
+            self._control_from(request, target_url(request), origin.host, response)
 
     def past_of(self, key: str) -> tuple[Controller, KnownControls]:
         """For a new limit: what its served pages have shown, and which of them can be controls."""
@@ -219,11 +222,10 @@ class Feedback:
                 )
         return state, controls
 
-    def _candidate_for(self, key: str, host: str) -> Control | None:
-        if not (control := self._candidates.of(host)):
-            return None
-        place = Place(host, part_of(control.url, host, self._config))
-        return None if self._scopes.is_reserved(place, but_for=key) else control
+    def _offer(self, limit: Limit, host: str, control: Control | None) -> None:
+        place = control and Place(host, part_of(control.url, host, self._config))
+        is_reserved = place and self._scopes.is_reserved(place, but_for=limit.key)
+        limit.controls.offer(host, None if is_reserved else control)
 
     def _has_limit(self, attempt: Attempt) -> bool:
         return bool(attempt.limits or (self._scopes.limits and attempt.host in self._scopes))
@@ -312,9 +314,11 @@ class Feedback:
         is_repeated = state.blame(kind).always_asks_for(hold)
         if is_repeated and standing and state.shows_page_at_fault(kind, standing[0]):
             attempt.refusal = refusal._replace(hold=0.0)
-        strikes.add(request, (attempt.sent_at, kind), hold)
         if not is_routes:
-            limit.controls.offer(attempt.host, self._candidate_for(limit.key, attempt.host))
+            control = self._candidates.of(attempt.host, strikes.control)
+            strikes = strikes._replace(control=control)
+            self._offer(limit, attempt.host, control)
+        strikes.add(request, (attempt.sent_at, kind), hold)
         limit.error = without_frames(error)
         limit.refused_patterns.add(pattern_of(target_url(request)))
         if CONTROL in request.meta:

@@ -328,21 +328,20 @@ class Limit:
 
     def _shared_control(self) -> list[str]:
         """For `Workers.control`. One from another part than the refused one names none."""
-        if not ((control := self.control) and control.may_be_shared):
+        if not ((control := self.control) and control.shared):
             return []
         is_parts_own = control == self.controls.of(self._part)
         if part_in(self.key) and not is_parts_own:
             return []
-        return [self._part * is_parts_own, control.url, str(control.cookies)]
+        return [self._part * is_parts_own, *control.shared]
 
     def _synced(self, result: tuple[str, tuple[Controller, dict[Request, _Turn | None]]]) -> None:
         self._stored, (self.state, turns) = result
         for event in self._events:
             event(self.state)
         if self.state.workers.control:
-            part, url, cookies = self.state.workers.control
-            control = Control(int(cookies), False, False, False, len(url), url)
-            self.controls.offer(part, control)
+            part, *shared = self.state.workers.control
+            self.controls.offer(part, Control.from_shared(*shared))
         for request, turn in turns.items():
             if due := self._asking.pop(request, None):
                 self._turns[request] = turn

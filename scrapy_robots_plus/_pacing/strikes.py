@@ -7,6 +7,7 @@ from typing import NamedTuple
 from scrapy import Request
 
 from .controller import Controller
+from .controls import Control
 
 BY_ROUTE = "via "
 """How the kind of a proxy's or a gateway's own refusal begins."""
@@ -17,6 +18,7 @@ not, a page's tries outlast the next.
 _KEY = "_robots_plus_refusals"
 _PRIORITY = "_robots_plus_priority"
 _HOLD = "_robots_plus_hold"
+_CONTROL = "_robots_plus_served"
 GOES_LAST = "_robots_plus_goes_last"
 """The seconds for which its last refusal has held its host."""
 _FIRST = 1000
@@ -46,13 +48,15 @@ class Strikes(NamedTuple):
     """Whether it was put first, so that its last try came soon after the one before."""
     hold: float = 0.0
     """The longest `Retry-After` among them."""
+    control: Control | None = None
+    """A page that its host has served, for a later run that has only refused pages left."""
 
     @classmethod
     def of(cls, request: Request) -> Strikes:
         tries, *own = request.meta.get(_KEY) or [0]
-        return cls(
-            tries, tuple(map(tuple, own)), _PRIORITY in request.meta, request.meta.get(_HOLD, 0.0)
-        )
+        was_test, hold = _PRIORITY in request.meta, request.meta.get(_HOLD, 0.0)
+        control = Control.from_shared(*shared) if (shared := request.meta.get(_CONTROL)) else None
+        return cls(tries, tuple(map(tuple, own)), was_test, hold, control)
 
     @classmethod
     def take(cls, request: Request) -> Strikes | None:
@@ -60,9 +64,8 @@ class Strikes(NamedTuple):
         if _KEY not in request.meta:
             return None
         strikes = cls.of(request)
-        del request.meta[_KEY]
-        request.meta.pop(_HOLD, None)
-        request.meta.pop(GOES_LAST, None)
+        for key in _KEY, _HOLD, _CONTROL, GOES_LAST:
+            request.meta.pop(key, None)
         request.priority = request.meta.pop(_PRIORITY, request.priority)
         return strikes
 
@@ -76,3 +79,5 @@ class Strikes(NamedTuple):
         request.meta[_KEY] = [self.tries + 1, *self.own, strike]
         if hold or self.hold:
             request.meta[_HOLD] = max(hold, self.hold)
+        if self.control:
+            request.meta[_CONTROL] = self.control.shared

@@ -5,7 +5,7 @@ from __future__ import annotations
 from asyncio import CancelledError
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -275,16 +275,26 @@ class EngineAdapter:
 
     def is_cached(self, request: Request) -> bool:
         """Whether the HTTP cache will answer a request."""
+        return bool(self._cached_copy(request, None))
+
+    def stale_copy(self, request: Request) -> Response | None:
+        """What the HTTP cache would put in the place of a server error."""
+        return self._cached_copy(request, Response(request.url, status=503))
+
+    def _cached_copy(self, request: Request, answer: Response | None) -> Response | None:
         if not self._cache or request.meta.get("dont_cache"):
-            return False
-        probe, cache = request.copy(), self._cache  # the cache writes on what it is given
-        try:
-            cached = cache.policy.should_cache_request(probe) and cache.storage.retrieve_response(
-                self._crawler.spider, probe
-            )
-            return bool(cached and cache.policy.is_cached_response_fresh(cached, probe))
-        except Exception:  # a damaged entry is the cache's to report
-            return False
+            return None
+        policy, storage = self._cache.policy, self._cache.storage
+        probe = request.copy()  # they write on what they are given
+        with suppress(Exception):  # a damaged entry is the cache's to report
+            if not policy.should_cache_request(probe):
+                return None
+            copy: Response | None = storage.retrieve_response(self._crawler.spider, probe)
+            if copy and answer and policy.is_cached_response_valid(copy, answer, probe):
+                return copy
+            if copy and not answer and policy.is_cached_response_fresh(copy, probe):
+                return copy
+        return None
 
     def cache(self, request: Request, response: Response) -> None:
         """Store a response that the HTTP cache has passed over, if its policy allows that."""

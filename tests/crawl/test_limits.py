@@ -306,15 +306,50 @@ def test_with_no_retry_middleware_each_page_is_asked_once(site, crawl):
     assert (len(site.pages), set(result.failed.values())) == (20, {"HttpError"})
 
 
+@pytest.fixture
+def revalidating(cache):
+    return {**cache, "HTTPCACHE_POLICY": "scrapy.extensions.httpcache.RFC2616Policy"}
+
+
 def hang_up(hit):
     raise ConnectionResetError
 
 
 @pytest.mark.parametrize("failure", [Reply(status=500), hang_up], ids=["500", "no answer"])
-def test_a_stale_copy_stands_in_for_a_broken_page_as_in_plain_scrapy(site, crawl, cache, failure):
-    settings = {**cache, "HTTPCACHE_POLICY": "scrapy.extensions.httpcache.RFC2616Policy"}
+def test_a_stale_copy_stands_in_for_a_broken_page(site, crawl, revalidating, failure):
     site.default = Reply(headers={"Cache-Control": "max-age=0"})
-    crawl(urls := [site.url("/a"), *site.numbered(5)], **settings)
+    crawl(urls := [site.url("/a"), *site.numbered(5)], **revalidating)
     site.route("/a", failure)
-    result = crawl(urls, **settings)
+    result = crawl(urls, **revalidating)
     assert (len(result.got), result.failures) == (6, [])
+
+
+@pytest.mark.parametrize("has_file", [True, False])
+def test_a_stale_copy_stands_in_for_a_page_that_is_given_up(site, crawl, revalidating, has_file):
+    site.default = Reply(headers={"Cache-Control": "max-age=0"})
+    site.route("/strict", Reply(headers={"Cache-Control": "max-age=0, must-revalidate"}))
+    crawl(urls := [*site.numbered(30), site.url("/strict")], **revalidating)
+    site.route("/strict", Reply(status=502))
+    site.route("/page/0", site.default, Reply(status=502)).default = Reply(status=502)
+    if not has_file:
+        site.robots("", status=502)
+    site.hits.clear()
+    result = crawl(urls, ROBOTS_PLUS_PATIENCE=1, CONCURRENT_REQUESTS=1, **revalidating)
+    assert (len(result.got), list(result.failed)) == (30, ["/strict"])
+    assert bool(site.pages) == has_file
+
+
+def test_a_page_that_has_not_changed_can_be_a_control(site, crawl, revalidating):
+    def unchanged(hit):
+        is_conditional = "If-None-Match" in hit.headers
+        return Reply(b"", 304) if is_conditional else Reply(headers={"ETag": '"1"'})
+
+    def broken_or_unchanged(hit):
+        return Reply(status=503) if int(hit.path.rpartition("/")[2]) % 4 == 3 else unchanged(hit)
+
+    site.default = broken_or_unchanged
+    urls = [*site.numbered(40, "/about"), *site.numbered(200)]
+    first = crawl(urls, **revalidating).stats["downloader/response_status_count/503"]
+    result = crawl(urls, **revalidating)
+    assert result.stats["httpcache/revalidate"] == len(result.got) == 180
+    assert result.stats["downloader/response_status_count/503"] < 1.2 * first

@@ -63,3 +63,18 @@ def test_the_last_post_of_a_chain_is_not_sent_over_and_over():
     world.follow = lambda request, outcome: urls[urls.index(request.url) + 1 :][:1]
     world.ask(urls[0]).run()
     assert (len(world.got), site.refusals < 15) == (10, True)
+
+
+@pytest.mark.parametrize("kept_in", ["jobdir", "fleet"])
+@pytest.mark.parametrize("status", [500, 503])
+def test_a_run_that_has_only_broken_pages_left_has_a_control(tmp_path, kept_in, status):
+    site = Site("shop.test", troubles=[Trouble(status, only=lambda path: path.endswith("9"))])
+    storage = {"jobdir": tmp_path} if kept_in == "jobdir" else {"fleet": True}
+    world = World(site, **storage).ask(*site.numbered(60))
+    world.run(stop_after=1)
+    assert (len(world.got), world.failed) == (54, {})
+    world.wait(1000)
+    began = world.clock.now()
+    crawl = world.run()
+    assert (crawl.reason, world.failed) == ("finished", {status: 6})
+    assert crawl.closed_at - began < 10
