@@ -364,7 +364,9 @@ class Controller(Findings):
         # Each worker counts a quota by itself, so only a rate keeps them all within it.
         self.is_explained = answer.is_stated and not self.workers.are_many
         search.hold = answer.retry_after or search.hold
-        if blame and self.needs_stand_in and blame.run >= 2 * blame.max_run:
+        # A control may be stuck behind other pages' `DOWNLOAD_DELAY`, and a pause lets it pass.
+        is_overdue = blame.run >= 2 * blame.max_run and (self.needs_stand_in or not blame.is_firm)
+        if blame and is_overdue:
             self._pause(Phase.CHECKING, answer.at, search.rest)
         elif blame:
             # One refusal asks for it, so that a fleet sends one. Its worker may have miscounted.

@@ -58,6 +58,12 @@ def test_a_page_that_another_worker_was_served_makes_403s_a_block():
     assert outcome.got == 30
 
 
+def test_a_control_does_not_wait_while_a_full_download_slot_is_refused():
+    outcome = crawl(plan_of(136, is_limited=True)._replace(pages=200))
+    assert outcome.plan.is_startproject
+    assert (outcome.plan.status, outcome.got) == (403, 200)
+
+
 def quiet(**parts):
     plain = {"pages": 500, "latency": 0.03, "rate": 10, "status": 429, "has_retry_after": False}
     others = {"workers": 1, "limiter": "bucket", "shape": "host", "layout": "two parts"}
