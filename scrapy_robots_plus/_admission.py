@@ -272,7 +272,7 @@ class Admission:
             if self.postpone(request, drop):
                 return request
             is_down = isinstance(drop, RobotsUnreachable)
-            if is_down and self._cache and (copy := self._cache.stale_copy(request)):
+            if is_down and (copy := self._engine.stale_copy(request)):
                 return copy
             self._repeats.failing(request, origin, waited_in or self._scheduler.queue_of(request))
         self.note(request, drop)

@@ -12,6 +12,7 @@ from .._answers.refusals import is_from_cache
 from .._eviction import make_room
 from .._requests.gateways import TARGET, unquoted
 from .._requests.keys import owner_of, part_in
+from .._requests.origin import origin_of
 from .._robotstxt.paths import path_and_query
 from .places import keys_around
 
@@ -166,9 +167,9 @@ class Candidates:
         return not is_repeated
 
     def of(self, host: str, earlier: Control | None = None) -> Control | None:
-        """`earlier` is one that another run or worker has had."""
-        is_spent = earlier and self.is_repeated(earlier.url)
-        return self._best.get(host, None if is_spent else earlier)
+        """`earlier` has come with a request, which a middleware may have moved to a mirror."""
+        origin = earlier and not self.is_repeated(earlier.url) and origin_of(earlier.url)
+        return self._best.get(host, earlier if origin and origin.host == host else None)
 
     def is_repeated(self, url: str) -> bool:
         return self._is_repeated.get(url, False)

@@ -279,7 +279,11 @@ class EngineAdapter:
 
     def stale_copy(self, request: Request) -> Response | None:
         """What the HTTP cache would put in the place of a server error."""
-        return self._cached_copy(request, Response(request.url, status=503))
+        if copy := self._cached_copy(request, Response(request.url, status=503)):
+            assert self._cache
+            self._cache.stats.inc_value("httpcache/errorrecovery")
+            copy.flags.append("cached")
+        return copy
 
     def _cached_copy(self, request: Request, answer: Response | None) -> Response | None:
         if not self._cache or request.meta.get("dont_cache"):

@@ -25,12 +25,6 @@ class HttpCache:
     def will_answer(self, request: Request) -> bool:
         return _MISSED not in request.meta and self._engine.is_cached(request)
 
-    def stale_copy(self, request: Request) -> Response | None:
-        """For a page that is given up, as plain Scrapy would get it after its host's error."""
-        if copy := self._engine.stale_copy(request):
-            copy.flags.append("cached")
-        return copy
-
     def sending(self, request: Request) -> None:
         request.meta.pop(_MISSED, None)
 

@@ -337,6 +337,7 @@ def test_a_stale_copy_stands_in_for_a_page_that_is_given_up(site, crawl, revalid
     result = crawl(urls, ROBOTS_PLUS_PATIENCE=1, CONCURRENT_REQUESTS=1, **revalidating)
     assert (len(result.got), list(result.failed)) == (30, ["/strict"])
     assert bool(site.pages) == has_file
+    assert result.stats["httpcache/errorrecovery"] > 20
 
 
 def test_a_page_that_has_not_changed_can_be_a_control(site, crawl, revalidating):

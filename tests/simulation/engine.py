@@ -173,6 +173,9 @@ class Engine:
     def is_cached(self, request):
         return False
 
+    def stale_copy(self, request):
+        return None
+
     async def download(self, request):
         while isinstance(result := await self._fetch(request), Request):
             request = result

@@ -5,6 +5,9 @@ from functools import partial
 import pytest
 from scrapy import Request
 
+from scrapy_robots_plus._pacing.controls import Control
+from scrapy_robots_plus._pacing.strikes import Strikes
+
 from .sites import Site, Trouble
 from .storage import SharedStore
 from .test_files import OPEN, Scripted, ask_later, in_turn
@@ -78,3 +81,14 @@ def test_a_run_that_has_only_broken_pages_left_has_a_control(tmp_path, kept_in, 
     crawl = world.run()
     assert (crawl.reason, world.failed) == ("finished", {status: 6})
     assert crawl.closed_at - began < 10
+
+
+def test_a_request_that_is_moved_to_a_mirror_brings_no_control_with_it():
+    site = Site("shop.test")
+    mirror = Site("mirror.test", troubles=[Trouble(503, seconds=60, paths="/page")])
+    requests = [Request(url) for url in mirror.numbered(9)]
+    for request in requests:
+        Strikes(control=Control.from_shared(site.url("/item"), "0")).add(request, (0, "503"), 0)
+    world = World(site, mirror).ask(*requests)
+    world.run()
+    assert (len(world.got), site.hits) == (9, [])
