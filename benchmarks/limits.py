@@ -13,7 +13,7 @@ from tests.simulation.generator import crawl, last_answer, plan_of
 from tests.simulation.platforms import crawl_platform, platform_of
 from tests.simulation.shops import crawl_shop, shop_of
 
-FIRST_SEED, UNLIMITED, LIMITED, SHOPS, POSTS = 210_000, 300, 100, 300, 150
+FIRST_SEED, UNLIMITED, LIMITED, SHOPS, POSTS = 220_000, 300, 100, 300, 150
 
 
 def pages(outcomes):
