@@ -20,8 +20,10 @@ class Blame:
     run: int = 0
     """The refusals since the last control."""
     max_run: int = _MIN_RUN
+    due_at: float = 0.0
+    """When that run asked for a control."""
     streak: int = 0
-    """The same since anything was served."""
+    """The refusals since anything was served."""
     doubtful: int = 0
     """The pages that have not been served since."""
     recovered: int = 0

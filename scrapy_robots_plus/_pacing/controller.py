@@ -44,6 +44,8 @@ _PAUSE_GROWTH = 0.25
 """A closed host is probed again after this part of the time for which it has been closed."""
 _BAN_SECONDS = 10.1
 """A ban commonly lasts 10 s, and each request in it starts it again."""
+_OVERDUE = 3.0
+"""Seconds, for a control to be answered once it is due."""
 _LOGIN_SECONDS = 15.0
 """For a spider to log in again, once it has got a 403."""
 _CONTROLS = 3
@@ -364,9 +366,11 @@ class Controller(Findings):
         # Each worker counts a quota by itself, so only a rate keeps them all within it.
         self.is_explained = answer.is_stated and not self.workers.are_many
         search.hold = answer.retry_after or search.hold
+        if blame.run <= blame.max_run:
+            blame.due_at = answer.at
         # A control may be stuck behind other pages' `DOWNLOAD_DELAY`, and a pause lets it pass.
-        is_overdue = blame.run >= 2 * blame.max_run and (self.needs_stand_in or not blame.is_firm)
-        if blame and is_overdue:
+        is_stuck = answer.sent_at > blame.due_at + _OVERDUE and not blame.is_firm
+        if blame and (self.needs_stand_in or is_stuck) and blame.run >= 2 * blame.max_run:
             self._pause(Phase.CHECKING, answer.at, search.rest)
         elif blame:
             # One refusal asks for it, so that a fleet sends one. Its worker may have miscounted.
