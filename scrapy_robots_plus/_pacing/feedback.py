@@ -116,10 +116,14 @@ class Feedback:
         self.attempts: dict[Request, Attempt] = {}
         self._served: deque[_Served] = deque(maxlen=_REMEMBERED)
         self._candidates = Candidates(self._config.max_origins)
+        self._began_at, self._began = self._clock.wall(), self._clock.now()
         self._proxy_failures = 0
 
     def sent(self, request: Request, origin: Origin, limits: list[Limit]) -> None:
-        attempt = Attempt(origin.host, self._store.now(), limits, Strikes.take(request))
+        if strikes := Strikes.take(request):
+            starts = (limit.state.began_at for limit in self._scopes.beside(origin.host))
+            strikes = strikes.since(min([self._began_at, *starts]))
+        attempt = Attempt(origin.host, self._store.now(), limits, strikes)
         self.attempts[request] = attempt
         for limit in limits:
             limit.sent(request)
@@ -206,7 +210,7 @@ class Feedback:
     def past_of(self, key: str) -> tuple[Controller, KnownControls]:
         """For a new limit: what its served pages have shown, and which of them can be controls."""
         host, own = owner_of(key), part_in(key)
-        state, controls = Controller(), KnownControls()
+        state, controls = Controller(began_at=self._began_at), KnownControls()
         past = (each for each in self._served if host in (each.host, each.route))
         for each in sorted(past, key=lambda each: each.sent_at):
             if key == each.route:
@@ -305,8 +309,9 @@ class Feedback:
         if not self._config.backs_off(attempt.host, place.part):
             attempt.goes_again = False
             return
+        date = self._began_at + (self._clock.now() - self._began)  # the wall clock may be set back
         if self._scopes.takes_next_proxy(status, is_route=is_routes):
-            strikes.add(request, (attempt.sent_at, kind), hold)
+            strikes.add(request, (attempt.sent_at, kind), hold, date)
             return
         limit = self._scopes.that_refused(place, is_route=is_routes)
         state = limit.state
@@ -318,7 +323,7 @@ class Feedback:
             control = self._candidates.of(attempt.host, strikes.control)
             strikes = strikes._replace(control=control)
             self._offer(limit, attempt.host, control)
-        strikes.add(request, (attempt.sent_at, kind), hold)
+        strikes.add(request, (attempt.sent_at, kind), hold, date)
         limit.error = without_frames(error)
         limit.refused_patterns.add(pattern_of(target_url(request)))
         if CONTROL in request.meta:

@@ -42,6 +42,8 @@ class Findings:
     """For each kind of refusal."""
     coverage: Coverage = field(default_factory=Coverage)
     is_group: bool = False
+    began_at: float = 0.0
+    """The Unix time at which its first worker started."""
     phase: Phase = Phase.OPEN
     next_at: float = -math.inf
     """When the next request may start."""

@@ -1,4 +1,4 @@
-"""A page's refusals. They travel in its meta, so that a fleet or a resumed job has one count."""
+"""A page's refusals. They travel in its meta, so that a fleet has one count."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ _KEY = "_robots_plus_refusals"
 _PRIORITY = "_robots_plus_priority"
 _HOLD = "_robots_plus_hold"
 _CONTROL = "_robots_plus_served"
+_DATE = "_robots_plus_refused_at"
 GOES_LAST = "_robots_plus_goes_last"
 """The seconds for which its last refusal has held its host."""
 _FIRST = 1000
@@ -50,13 +51,17 @@ class Strikes(NamedTuple):
     """The longest `Retry-After` among them."""
     control: Control | None = None
     """A page that its host has served, for a later run that has only refused pages left."""
+    date: float = 0.0
+    """The latest's Unix time. The other times mean nothing once the machine has been restarted."""
 
     @classmethod
     def of(cls, request: Request) -> Strikes:
         tries, *own = request.meta.get(_KEY) or [0]
         was_test, hold = _PRIORITY in request.meta, request.meta.get(_HOLD, 0.0)
         control = Control.from_shared(*shared) if (shared := request.meta.get(_CONTROL)) else None
-        return cls(tries, tuple(map(tuple, own)), was_test, hold, control)
+        return cls(
+            tries, tuple(map(tuple, own)), was_test, hold, control, request.meta.get(_DATE, 0)
+        )
 
     @classmethod
     def take(cls, request: Request) -> Strikes | None:
@@ -64,10 +69,14 @@ class Strikes(NamedTuple):
         if _KEY not in request.meta:
             return None
         strikes = cls.of(request)
-        for key in _KEY, _HOLD, _CONTROL, GOES_LAST:
+        for key in _KEY, _HOLD, _CONTROL, _DATE, GOES_LAST:
             request.meta.pop(key, None)
         request.priority = request.meta.pop(_PRIORITY, request.priority)
         return strikes
+
+    def since(self, date: float) -> Strikes:
+        """Whether its host was open at the refusals of an earlier run is no longer known."""
+        return self if self.date >= date else self._replace(own=())
 
     def standing(self, state: Controller, kind: str) -> list[float]:
         return state.standing(self.own, kind, _ROUTE_CLOSURE * kind.startswith(BY_ROUTE))
@@ -75,8 +84,9 @@ class Strikes(NamedTuple):
     def by(self, *, is_route: bool) -> tuple[tuple[float, str], ...]:
         return tuple(each for each in self.own if each[1].startswith(BY_ROUTE) == is_route)
 
-    def add(self, request: Request, strike: tuple[float, str], hold: float) -> None:
+    def add(self, request: Request, strike: tuple[float, str], hold: float, date: float) -> None:
         request.meta[_KEY] = [self.tries + 1, *self.own, strike]
+        request.meta[_DATE] = max(date, self.date)  # the workers' clocks need not agree
         if hold or self.hold:
             request.meta[_HOLD] = max(hold, self.hold)
         if self.control:

@@ -1,6 +1,8 @@
 """A page that is asked for again to test its host gives nothing away, and obeys robots.txt."""
 
 from functools import partial
+from itertools import count
+from unittest.mock import patch
 
 import pytest
 from scrapy import Request
@@ -8,6 +10,7 @@ from scrapy import Request
 from scrapy_robots_plus._pacing.controls import Control
 from scrapy_robots_plus._pacing.strikes import Strikes
 
+from .engine import Engine
 from .sites import Site, Trouble
 from .storage import SharedStore
 from .test_files import OPEN, Scripted, ask_later, in_turn
@@ -80,7 +83,7 @@ def test_a_run_that_has_only_broken_pages_left_has_a_control(tmp_path, kept_in, 
     began = world.clock.now()
     crawl = world.run()
     assert (crawl.reason, world.failed) == ("finished", {status: 6})
-    assert crawl.closed_at - began < 10
+    assert crawl.closed_at - began < 15
 
 
 def test_a_request_that_is_moved_to_a_mirror_brings_no_control_with_it():
@@ -88,7 +91,45 @@ def test_a_request_that_is_moved_to_a_mirror_brings_no_control_with_it():
     mirror = Site("mirror.test", troubles=[Trouble(503, seconds=60, paths="/page")])
     requests = [Request(url) for url in mirror.numbered(9)]
     for request in requests:
-        Strikes(control=Control.from_shared(site.url("/item"), "0")).add(request, (0, "503"), 0)
+        Strikes(control=Control.from_shared(site.url("/item"), "0")).add(request, (0, "503"), 0, 0)
     world = World(site, mirror).ask(*requests)
     world.run()
     assert (len(world.got), site.hits) == (9, [])
+
+
+@pytest.mark.parametrize("kept_in", ["jobdir", "fleet"])
+def test_an_outage_of_an_earlier_run_does_not_count_against_a_page(tmp_path, kept_in):
+    once_more = Trouble(503, start=1000, paths="/page/0", times=2)
+    site = Site("shop.test", troubles=[Trouble(503, seconds=500, paths="/page"), once_more])
+    storage = {"jobdir": tmp_path} if kept_in == "jobdir" else {"fleet": True}
+    world = World(site, **storage).ask(site.url("/page/0"))
+    world.run(stop_after=60)
+    assert site.refusals > 3
+    world.wait(1000)
+    world.ask(*(site.url(f"/item/{number}") for number in range(100))).run()
+    assert (len(world.got), world.failed) == (101, {})
+
+
+def test_a_broken_page_is_not_hammered_after_a_reboot_has_set_the_clock_back(tmp_path):
+    site = Site("shop.test", troubles=[Trouble(500, paths="/broken")])
+    world = World(site, jobdir=tmp_path)
+    world.wait(10_000)
+    world.ask(site.url("/broken"), *site.numbered(30)).run(stop_after=1)
+    world.wait(1000)
+    world.clock.now = lambda: world.clock.time - 11_000
+    world.ask(*(site.url(f"/item/{number}") for number in range(30))).run()
+    assert (len(world.got), world.failed, site.refusals < 10) == (60, {500: 1}, True)
+
+
+def test_workers_whose_clocks_disagree_have_one_count_of_tries():
+    def refusals(skew):
+        def engine(world, settings):
+            with patch.object(world.clock, "wall", return_value=world.clock.wall() + next(skews)):
+                return Engine(world, settings)
+
+        skews = count(0, skew)
+        site = Site("shop.test", troubles=[Trouble(500, only=lambda path: path.endswith("9"))])
+        World(site, fleet=True).ask(*site.numbered(300)).run(workers=5, engine=engine)
+        return site.refusals
+
+    assert refusals(3600) < 1.05 * refusals(0)
