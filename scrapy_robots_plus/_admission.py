@@ -175,7 +175,7 @@ class Admission:
         """A `result` that is a request is about to take this one's place."""
         ticket = self.tickets.pop(request, None)
         if not is_own(request):
-            self._reporter.ended(request, result)
+            self._reporter.ended(request, result, self._pacer.is_broken(request))
         self._scheduler.left_downloader(request)
         self._pacer.left_downloader(request, ticket.url if ticket else "")
         if not isinstance(result, Request):

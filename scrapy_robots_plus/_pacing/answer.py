@@ -53,5 +53,7 @@ class Answer(NamedTuple):
     """Without one, the spider never hears of a 403."""
     is_new_host: bool = False
     """Its host has served no page that can be a control."""
+    is_new_folder: bool = False
+    """The same for its first folder."""
     pauses: float = math.inf
     """Those that its sender had heard of. What went in ignorance of a pause is no probe."""

@@ -35,8 +35,10 @@ from .coverage import Coverage
 from .findings import Findings, Phase
 from .history import LIKELY
 from .outliers import FEWEST_REFUSALS, Outliers
+from .places import folder_of
 from .rate import RateSearch, Share, Sign
 from .sections import Sections
+from .unserved import Unserved
 from .workers import Workers
 
 _MIN_PAUSE = 0.25
@@ -60,6 +62,8 @@ _FOUND_OUT = 2 / 3
 """The part of a limit's refusals among broken pages that retests have shown by the next cut."""
 _LEAST_CARRIED = 3
 """Pages of a cycle in which pages were blamed, so that its cut is bounded."""
+_ALONE_SECONDS = 90.0
+"""For a part to show a limit by its own pages. It outlasts a window of a minute, and a ban."""
 _SLOW_PROBE_SECONDS, _SLOW_IN_GROUP = 5.0, 1.5
 """A page that takes longer may hang, and does not keep the others waiting."""
 
@@ -77,6 +81,7 @@ class Controller(Findings):
         state.update(coverage=Coverage.load(state["coverage"]))
         state["outliers"] = {name: Outliers(**each) for name, each in state["outliers"].items()}
         state.update(sections=Sections(**state["sections"]), workers=Workers(**state["workers"]))
+        state.update(unserved=Unserved.load(state["unserved"]))
         return cls(**state)
 
     def wait(self, now: float, in_flight: int) -> float:
@@ -145,6 +150,14 @@ class Controller(Findings):
         """Its pages come from another limit, whose refusals say nothing of them."""
         self.closures = [[-math.inf, now]]
 
+    def test_alone(self, kind: str, now: float) -> None:
+        """For a part that has served nothing."""
+        self.pardon(now)
+        self.blames[kind], self.alone_at = Blame(meets_healthy=True), now
+        self.kind, self.since, self.failed_probes = kind, now, 0
+        self._begin_patience(now)
+        self._pause(Phase.CLOSED, now, _BAN_SECONDS)
+
     def take_over(self, now: float, shares: dict[str, Share], open_at: float) -> None:
         """From the limits of hosts that join it. Until now they went at a speed of their own. One
         that has been served since the group closed must not be given up with it.
@@ -167,6 +180,8 @@ class Controller(Findings):
             self._served(answer, is_probe=is_current and self.phase is not Phase.OPEN)
             return
         if self.may_be_parts_own(answer) and self._gets_own_limit(answer):
+            return
+        if not answer.is_control and self._is_tested_alone(answer):
             return
         self.coverage.host_refused(answer)
         self.needs_stand_in = answer.needs_stand_in
@@ -256,6 +271,24 @@ class Controller(Findings):
         if self.search.is_confirmed or part not in outliers or self.blame(kind).doubtful <= 0:
             return False
         return self._part_leaves(part, kind, control.at)
+
+    def _is_tested_alone(self, page: Answer) -> bool:
+        """True if that begins now, since another part's control may have blamed it wrongly."""
+        if self.alone_at < math.inf:
+            is_after_rest = self.paused_at == self.alone_at and page.sent_at >= self.paused_until
+            is_over = page.at > self.alone_at + _ALONE_SECONDS
+            self.is_broken |= is_over or (is_after_rest and page.kind == self.kind)
+            return False
+        if not (self.unserved.refused(page) and self.blame(page.kind)) or page.needs_stand_in:
+            return False
+        if not page.member:  # it has left already
+            self.test_alone(page.kind, page.at)
+            return True
+        folder = folder_of(page.member)
+        if folder in self.coverage.tested or not self._part_leaves(folder, page.kind, page.at):
+            return False
+        self.coverage.tested.append(folder)
+        return True
 
     def _part_leaves(self, part: str, kind: str, now: float) -> bool:
         spared = self.outliers_of(kind).members(are_refused=False)

@@ -31,6 +31,8 @@ class Coverage:
     """The parts that have a limit of their own. Each has left with a kind of refusal, a rate, and
     the support for a limit.
     """
+    tested: list[str] = field(default_factory=list)
+    """Those that have left to be tested by their own pages."""
     returned: list[str] = field(default_factory=list)
     """Those that had one, and turned out to share their host's."""
     lately: dict[str, dict[str, float]] = field(default_factory=dict)
@@ -152,7 +154,10 @@ class Coverage:
         if is_group:
             self.add(*lately)
             return
-        back = [part for part in self.left if part in lately]
-        if "" in lately and back:
+        if "" in lately:
+            self.take_back(*lately)
+
+    def take_back(self, *parts: str) -> None:
+        if back := [part for part in self.left if part in parts]:
             self.left = {part: past for part, past in self.left.items() if part not in back}
             self.returned, self.needed = [*self.returned, *back], 4 * self.needed

@@ -409,6 +409,7 @@ class Feedback:
             is_handled,
             bool(request.errback),
             not self._candidates.of(attempt.host),
+            limit.is_new_folder(refusal.place),
         )
 
     def _read_quota(

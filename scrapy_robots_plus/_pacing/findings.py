@@ -15,6 +15,7 @@ from .noise import MAX_NOISE
 from .outliers import Outliers
 from .rate import RateSearch
 from .sections import Sections
+from .unserved import Unserved
 from .workers import Workers
 
 BRIEF_CLOSURE = 2.0
@@ -98,6 +99,11 @@ class Findings:
     reopened_at: float = -math.inf
     closures: list[list[float]] = field(default_factory=list)
     sections: Sections = field(default_factory=Sections)
+    unserved: Unserved = field(default_factory=Unserved)
+    alone_at: float = math.inf
+    """Since then, a part that had served nothing has not been judged by another part's control."""
+    is_broken: bool = False
+    """That test has shown no limit."""
     outliers: dict[str, Outliers] = field(default_factory=lambda: {"": Outliers()})
     """For each kind of refusal. "" has the pages alone, and a new kind starts from it."""
 

@@ -24,7 +24,7 @@ from .caches import ABOUT_ONE_URL, SiteCache
 from .controller import Controller
 from .controls import Control, KnownControls
 from .findings import Phase
-from .places import Place, pattern_of
+from .places import Place, folder_of, pattern_of
 from .proofs import Proofs
 from .quota import Quota
 from .strikes import BY_ROUTE, Strikes
@@ -110,7 +110,8 @@ class Limit:
 
     @property
     def control(self) -> Control | None:
-        if part_in(self.key) and self.state.served:  # the other parts say nothing of its limit
+        is_alone = self.state.served or self.state.alone_at < math.inf
+        if part_in(self.key) and is_alone:  # the other parts say nothing of its limit
             return self.controls.best_for(self._part, self.key)
         if self.is_unlike_controls:
             return None
@@ -143,6 +144,12 @@ class Limit:
         suspects = self.state.coverage.suspects
         part = "".join(suspects.members[-1:])
         return self.key + part if part.startswith("/") and suspects.stands_out(part) else self.key
+
+    def is_new_folder(self, place: Place) -> bool:
+        """Whether a page's first folder has no control, in a limit of its own host."""
+        folder = folder_of(place.part)
+        is_covered = owner_of(self.key) == place.host and folder.startswith("/")
+        return is_covered and not self.controls.within(place.host + folder)
 
     @property
     def is_in_use(self) -> bool:

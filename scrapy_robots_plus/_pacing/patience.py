@@ -4,6 +4,7 @@ import math
 
 from .._answers.outage import MAX_PAUSE, media_patience, patience
 from .._answers.refusals import has_not_connected
+from .._requests.keys import part_in
 from .._settings.config import Config
 from .findings import Phase
 from .limit import Limit
@@ -42,7 +43,7 @@ def max_pause_of(limit: Limit, config: Config, at_stake: int, *, is_handled: boo
     A limit that counts what it refuses would then never open. So each minute begins with a quiet
     time, which is the same for all the hosts that may share such a limit.
     """
-    if limit.control or limit.state.served:
+    if limit.control or limit.state.served or part_in(limit.key):
         return MAX_PAUSE
     each = 0.0 if is_handled else config.patience / (4 * max(at_stake, 1))
     if limit.state.failed_probes > _PROBES_BEFORE_QUIET and not is_handled:

@@ -83,6 +83,11 @@ def widenings(part: str) -> tuple[str, ...]:
     return (part, folders[1]) if folders and folders[1] != part else (part,)
 
 
+def folder_of(part: str) -> str:
+    """The widest part that holds it."""
+    return widenings(part)[-1]
+
+
 @lru_cache(maxsize=256)
 def keys_around(host: str, part: str) -> tuple[str, ...]:
     """Of a part, those that hold it, and its host."""

@@ -19,7 +19,7 @@ from .findings import Phase
 from .guests import TOGETHER_SECONDS, Guests
 from .limit import Limit
 from .loans import Loan, Loans
-from .places import TOP_LEVEL, Place, widenings
+from .places import TOP_LEVEL, Place, folder_of, widenings
 
 _MAX_PARTS = 12
 """The quotas of any further parts count as their host's."""
@@ -76,7 +76,7 @@ class Scopes:
         """A quota holds for the first folder of the page that states it. The top level's is the
         host's, unless some parts have limits of their own.
         """
-        parts, folder = self._parts.get(place.host, ()), widenings(place.part)[-1]
+        parts, folder = self._parts.get(place.host, ()), folder_of(place.part)
         is_part = folder and (parts or folder != TOP_LEVEL)
         is_new = is_part and len(parts) < _MAX_PARTS and not self._own_part(place)
         return self.named(place.host + folder) if is_new else self.of_site(place)
@@ -227,20 +227,24 @@ class Scopes:
                 partial(_take_back, host=key, now=limit.now(), was_down=was_down)
             )
             return
+        if limit.state.is_broken and not limit.state.served:
+            self.named(owner_of(key)).tell(lambda state: state.coverage.take_back(part_in(key)))
+            return
         limit.apart.update(coverage.apart)
         if new := [part for part in coverage.left if key + part not in self.limits]:
             for part in new:
                 own = self.named(key + part)
                 if control := limit.controls.within(key + part):
                     own.controls.offer(key + part, control)
-                own.tell(
-                    partial(_start_with, past=coverage.left[part], now=own.now()), is_urgent=False
-                )
+                past, is_alone = coverage.left[part], part in coverage.tested
+                start = partial(_start_with, past=past, now=own.now(), is_alone=is_alone)
+                own.tell(start, is_urgent=False)
             self._changed([], [key])
         back = (self.limits.get(key + part) for part in coverage.returned)
         if ended := [each for each in back if each and not each.quota]:
             self._end(ended, [key])
-            limit.tell(partial(Controller.pardon, now=limit.now()), is_urgent=False)
+            if any(each.state.served for each in ended):  # or their pages may all be broken
+                limit.tell(partial(Controller.pardon, now=limit.now()), is_urgent=False)
 
     def end_dead_routes(self, hosts: list[str]) -> None:
         self.proxies_rotate = True
@@ -343,10 +347,14 @@ def _troubled(
         state.search.guess()
 
 
-def _start_with(state: Controller, past: tuple[str, float, float], now: float) -> None:
+def _start_with(
+    state: Controller, past: tuple[str, float, float], now: float, is_alone: bool
+) -> None:
     if state.served:  # or its pages may all be broken, and have had their tries
         state.pardon(now)
         state.blames.setdefault(past[0], Blame()).meets_healthy = True
+    elif is_alone and state.alone_at == math.inf:  # or another worker has begun
+        state.test_alone(past[0], now)
     state.search.suspect(*past)
 
 

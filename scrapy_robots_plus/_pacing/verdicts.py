@@ -24,7 +24,7 @@ from .feedback import Attempt, Refusal
 from .findings import Phase
 from .lane import PacingServices
 from .limit import POLL_SECONDS, Limit
-from .places import pattern_of
+from .places import folder_of, pattern_of
 from .scopes import Scopes
 from .strikes import Strikes, put_first, put_last
 from .tries import MAX_TRIES, tries_needed
@@ -178,6 +178,8 @@ class Verdicts:
             return bool(limit.state.served) and limit.state.blame(refusal.kind).doubtful > 1
         suspects = limit.state.coverage.by_kind.get(refusal.kind)
         member = self._scopes.member_of(limit, refusal.place)
+        if folder_of(member) in limit.state.coverage.tested:  # it has had its rest
+            return False
         return bool(suspects and suspects.has_several and suspects.holding(member))
 
     def _tries_needed(

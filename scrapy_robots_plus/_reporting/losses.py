@@ -53,14 +53,17 @@ class Losses:
         self.lost, self.total = self.lost - count, self.total - count
         return count
 
-    def ended(self, request: Request, result: object) -> str | None:
-        """For what has left the downloader. Returns why it is lost, if it is."""
+    def ended(self, request: Request, result: object, is_broken: bool) -> str | None:
+        """For what has left the downloader. Returns why it is lost, if it is.
+
+        A page that `is_broken` is not, although another part of its host may be down.
+        """
         status = result.status if isinstance(result, Response) else None
         is_error = isinstance(result, Failure) and not isinstance(result.value, IgnoreRequest)
         if not (status or is_error):
             return None
         self.total += 1
-        if not self._closed:
+        if is_broken or not self._closed:
             return None
         if isinstance(result, Response) and is_challenge(result):
             cause = "block"

@@ -171,11 +171,11 @@ class Reporter:
             line = f'"url": {quoted(url)}, "status": {status}, {grounds}, "time": "{time}"'
             self._report.append_soon(f'{{"event": "allowed", {line}}}\n', self._clock)
 
-    def ended(self, request: Request, result: object) -> None:
+    def ended(self, request: Request, result: object, is_broken: bool = False) -> None:
         """One of the spider's requests has left the downloader."""
         if count := self.losses.made_good(request, result):
             self._stats.inc_value("robots_plus/lost", -count)
-        if cause := self.losses.ended(request, result):
+        if cause := self.losses.ended(request, result, is_broken):
             if cause == "block":
                 self._stats.inc_value("robots_plus/blocked")
             self._stats.inc_value("robots_plus/lost")
