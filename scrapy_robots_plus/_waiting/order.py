@@ -29,6 +29,10 @@ class Order:
         start_queue = None if in_redis else settings[f"SCHEDULER_START_{medium}_QUEUE"]
         self._starts_apart = bool(start_queue)
         self._is_lifo = (_is_lifo(queue), _is_lifo(start_queue))
+        # A page that is first found by a long way loses its links. Scrapy's downloader softens last
+        # in, first out, and only breadth first is sure to find all that it would.
+        if settings.getint("DEPTH_LIMIT"):
+            self._is_lifo = (False, False)
         self._first_run = self._nanoseconds()
         self._run = _END_OF_TIME - self._first_run
         self._run_ended = False
@@ -48,7 +52,7 @@ class Order:
         is_start = bool(request.meta.get("is_start_request"))
         # Under the built-in middleware, the first start requests wait in the downloader, in order.
         is_first = is_start and self._serial <= self._concurrency
-        is_start &= self._starts_apart
+        is_start &= self._starts_apart and not is_first
         run = self._run if self._is_lifo[is_start] and not is_first else self._first_run
         return -2 * request.priority + is_start, run, self._serial
 
