@@ -13,6 +13,7 @@ from scrapy import Request
 from scrapy.http import Response
 
 from ._answers.errors import Drop, RobotsUnreachable, Stopped, TurnedBack
+from ._answers.retries import restore_count
 from ._checks.checker import Checker
 from ._checks.robots import Verdict, own_agent
 from ._files.routes import led_to
@@ -175,6 +176,7 @@ class Admission:
         """A `result` that is a request is about to take this one's place."""
         ticket = self.tickets.pop(request, None)
         if not is_own(request):
+            restore_count(request)
             self._reporter.ended(request, result, self._pacer.is_broken(request))
         self._scheduler.left_downloader(request)
         self._pacer.left_downloader(request, ticket.url if ticket else "")

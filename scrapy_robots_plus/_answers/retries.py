@@ -13,6 +13,8 @@ from .._settings.components import entries_for, is_enabled
 _MIDDLEWARE = "scrapy.downloadermiddlewares.retry.RetryMiddleware"
 _KEPT_FROM_CACHE = "_robots_plus_kept_from_cache"
 _KEPT_FROM_REDIRECT = "_robots_plus_kept_from_redirect"
+_SPIDERS_COUNT = "_robots_plus_retry_times"
+"""What `retry_times` was when the spider let go of the request."""
 _MAY_HAVE_HAD_EFFECT = (403, 520)
 
 Cause = int | Exception
@@ -67,19 +69,21 @@ class Retries:
 
     def allow_one_more(self, request: Request) -> None:
         """The failure still passes every middleware."""
-        request.meta["retry_times"] = min(
-            request.meta.get("retry_times", 0), self._allowed(request) - 1
-        )
+        meta, allowed = request.meta, self._allowed(request)
+        count = meta.get("retry_times", 0)
+        if count > allowed or _SPIDERS_COUNT not in meta:
+            meta[_SPIDERS_COUNT] = count
+        meta["retry_times"] = min(count, allowed - 1)
 
     def allow_no_more(self, request: Request) -> None:
-        request.meta["retry_times"] = max(
-            request.meta.get("retry_times", 0), self._allowed(request)
-        )
+        meta = request.meta
+        counts = meta.get("retry_times", 0), meta.pop(_SPIDERS_COUNT, 0), self._allowed(request)
+        meta["retry_times"] = max(counts)
 
-    def refund(self, request: Request, count: int) -> None:
+    def refund(self, request: Request) -> None:
         """A page has been served, so its refusals leave the spider all of its retries."""
-        if "retry_times" in request.meta:
-            request.meta["retry_times"] = max(request.meta["retry_times"] - count, 0)
+        if _SPIDERS_COUNT in request.meta:
+            request.meta["retry_times"] = request.meta.pop(_SPIDERS_COUNT)
 
     def keep_from_cache(self, request: Request, *, is_stored: bool = False) -> None:
         """Or the HTTP cache would store the failure, and replay it to each retry."""
@@ -104,6 +108,12 @@ class Retries:
     def _allowed(self, request: Request) -> int:
         allowed = request.meta.get("max_retry_times")
         return self._times if allowed is None else int(allowed)
+
+
+def restore_count(request: Request) -> None:
+    """Or an errback that counts its own retries would never reach its limit."""
+    if count := request.meta.get(_SPIDERS_COUNT):
+        request.meta["retry_times"] = max(request.meta.get("retry_times", 0), count)
 
 
 def _classes(names: Iterable[Any]) -> tuple[type, ...]:

@@ -273,7 +273,7 @@ class Feedback:
         route = route_of(request, url)
         self._served.append(_Served(host, route, url, *times, control, own, attempt.states_quota))
         if strikes:
-            self._retries.refund(request, strikes.tries)
+            self._retries.refund(request)
         if not self._has_limit(attempt):
             return
         self._scopes.served(host, attempt.limits)
