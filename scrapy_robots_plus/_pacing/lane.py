@@ -202,7 +202,7 @@ class Lane:
     def wait_in_place(self, request: Request) -> Deferred[None]:
         """Fires when the request has the turn, or needs none, or must give up."""
         turn: Deferred[None] = Deferred()
-        if CONTROL in request.meta:
+        if CONTROL in request.meta or request in self.overtaken:  # which may have the only slot
             self._direct = {turn: request, **self._direct}
         else:
             self._direct[turn] = request
@@ -320,12 +320,15 @@ class Lane:
 
     def _yields_to_direct(self) -> bool:
         """The engine may be waiting for a direct download before it frees a slot, and a holder that
-        is stuck may be waiting in a middleware for one. One that has reserved a time is not stuck.
+        is stuck may be waiting in a middleware for one. One that has reserved a time is not stuck,
+        nor is one that waits only for `DOWNLOAD_DELAY`.
         """
         if self.state is not State.ASSIGNED or not (holder := self.holder):
             return self.state is State.READY
         is_stuck = self._clock.now() >= self._assigned_at + _STUCK_SECONDS
-        return is_stuck and not any(limit.has_asked(holder) for limit in self.limits)
+        if not is_stuck or any(limit.has_asked(holder) for limit in self.limits):
+            return False
+        return not self._services.engine.is_next_in_slot(holder)
 
     def _closed_for(self) -> float:
         return max(self.schedule.closed_for(), self.hold()[0])

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from scrapy import Request, signals
 from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
-from scrapy.exceptions import CloseSpider
+from scrapy.exceptions import CloseSpider, IgnoreRequest
 from scrapy.http import Response
 from scrapy.utils.asyncio import call_later
 from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import AlreadyCalledError
 
 from .._answers.errors import Stopped
-from .._requests.kinds import ROBOTS_FETCH
+from .._requests.kinds import CONTROL, ROBOTS_FETCH
 from .backpressure import Backpressure
 from .clients import Client, Clients
 from .memory import memory_limit_of
@@ -40,7 +40,7 @@ NAMES = (
 """Without one of these, a request could be forbidden, early or lost."""
 _CLOSED = "The spider closed while a file was fetched"
 _CLOSING_STATES = ("SPIDER_CLOSING", "STOPPING", "STOPPED")
-_SLOT_NAMES = ("close", "concurrency", "delay", "lastseen", "transferring")
+_SLOT_NAMES = ("active", "close", "concurrency", "delay", "lastseen", "transferring")
 _WITHOUT_SLOTS = "DOWNLOAD_DELAY may make paced hosts wait longer than they need to"
 
 
@@ -74,6 +74,13 @@ class Hooks(Protocol):
 
     def left_downloader(self, request: Request, result: object) -> None:
         """Called however a request leaves."""
+
+
+class _PastEngine(IgnoreRequest):
+    """Carries a control's response, which the engine would count and announce as a page."""
+
+    def __init__(self, response: Response) -> None:
+        self.response = response
 
 
 class _SchedulerProxy:
@@ -172,6 +179,8 @@ class EngineAdapter:
 
         def left(result: object, request: Request) -> object:
             hooks.left_downloader(request, result)
+            if CONTROL in request.meta and isinstance(result, Response):
+                raise _PastEngine(result)
             return result
 
         async def download(request: Request) -> Response:
@@ -241,10 +250,19 @@ class EngineAdapter:
         if slot := self._slot_of(request):
             slot.lastseen += seconds
 
+    def is_next_in_slot(self, request: Request) -> bool:
+        """Whether it is in its download slot, and no request that waits in place keeps it there."""
+        slot = self._slot_of(request)
+        if not (slot and request in slot.active):
+            return False
+        return bool(len(slot.transferring - self._downloader.active) < slot.concurrency)
+
     async def download(self, request: Request) -> Response:
         """Through the middlewares, but not the scheduler. Raises `Stopped` if the engine has."""
         try:
             response: Response = await self._engine.download_async(request)
+        except _PastEngine as carrier:
+            return carrier.response
         except (Exception, CancelledError) as error:
             is_too_late = self.is_closing and isinstance(error, (RuntimeError, AlreadyCalledError))
             if self.drops_downloads or is_too_late:

@@ -7,10 +7,11 @@ import time
 
 import pytest
 from scrapy.downloadermiddlewares import cookies
+from scrapy.downloadermiddlewares.retry import get_retry_request
 from tldextract import TLDExtract
 
 from ..support.commands import Command
-from ..support.crawls import ADDON, QUIET, Component, chain
+from ..support.crawls import ADDON, QUEUED_IN_SLOT, QUIET, Component, Probe, chain
 from ..support.limiters import TokenBucket, headers_of
 from ..support.site import Reply, redirect
 from .test_pacing import WantsFiles, files_pipeline
@@ -190,6 +191,26 @@ def test_a_control_has_the_pages_headers_and_does_not_reach_the_spider(site, cra
     assert site.pages == ["/a", *["/broken"] * 5, "/a", "/broken", "/a"]
     assert (site.hits[-1].headers["X-Key"], site.hits[-1].headers["If-None-Match"]) == ("k", None)
     assert (result.got, result.failed) == (["/a"], {"/broken": "HttpError"})
+
+
+def test_a_control_is_no_page_for_a_limit_on_pages(site, crawl):
+    site.route("/broken", Reply(status=500))
+    last = {"url": site.url("/last"), "priority": -9}
+    result = crawl([*site.urls("/a", "/broken"), last], **QUEUED_IN_SLOT)
+    assert result.stats["robots_plus/controls"] > 0
+    assert result.stats["response_received_count"] == 4  # with robots.txt, as in plain Scrapy
+
+
+class TriesAgainItself(Probe):
+    def failed(self, failure):
+        self.notes.append(failure.request.meta["retry_times"])
+        return get_retry_request(failure.request, spider=self, max_retry_times=4)
+
+
+def test_an_errback_that_counts_its_own_retries_reaches_its_limit(site, crawl):
+    site.route("/broken", Reply(status=500))
+    urls = [*site.numbered(20), site.url("/broken")]
+    assert crawl(urls, TriesAgainItself).notes == [2, 3, 4]
 
 
 class OfflineCookies(Component):

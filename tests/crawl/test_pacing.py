@@ -116,6 +116,14 @@ def test_the_delay_holds_for_media(site, crawl, reactor, tmp_path):
     assert_paced(site, 8)
 
 
+def test_many_files_that_wait_do_not_stall_their_host(site, crawl, tmp_path):
+    files = site.delay(0.01).numbered(60, "/file")
+    targets = [{"url": site.url(), "meta": {"files": files}}, *site.numbered(3)]
+    settings = {**QUEUED_IN_SLOT, "DOWNLOAD_DELAY": 0.4, "CLOSESPIDER_PAGECOUNT": 8}
+    crawl(targets, WantsFiles, **files_pipeline(tmp_path), **settings)
+    assert max(site.gaps) < 5  # a quarter of a second for each file would be 15
+
+
 class DownloadsDirectly(Probe):
     async def parse(self, response):
         for url in response.meta.get("direct", ()):
@@ -312,6 +320,17 @@ def test_order_and_requests_are_as_without_the_plugin(site, crawl, queues, on_di
     assert result.stats["dupefilter/filtered"] == 1
     plain = crawl(family(site), AllAtOnce, **BUILT_IN, **queues)
     assert sorted(result.notes) == sorted(plain.notes)
+
+
+def test_a_delay_costs_no_page_within_the_depth_limit(site, crawl):
+    def page(path, *links):
+        return {"url": site.url(path), "meta": {"then": links}}
+
+    site.delay(DELAY)
+    shelf = page("/shelf", page("/book"))
+    ways = page("/", page("/short", shelf), page("/long", page("/detour", shelf)))
+    crawl([ways], DEPTH_LIMIT=3)
+    assert "/book" in site.pages
 
 
 def test_a_later_priority_overtakes_what_waited_for_robots_txt(site, crawl):

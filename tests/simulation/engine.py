@@ -60,7 +60,8 @@ class Slot:
 
     def __init__(self, clock, settings, dice):
         self._clock, self._dice = clock, dice
-        self._free = settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
+        self._free = self.concurrency = settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
+        self.active, self.transferring = set(), set()
         self.delay, self.last_seen = settings.getfloat("DOWNLOAD_DELAY"), -math.inf
         self._queue, self._timer = deque(), None
 
@@ -169,6 +170,11 @@ class Engine:
 
     def put_off_delay(self, request, seconds):
         self._slot_of(request).last_seen += seconds
+
+    def is_next_in_slot(self, request):
+        slot = self._slot_of(request)
+        waiting_in_place = slot.transferring - self._active
+        return request in slot.active and len(waiting_in_place) < slot.concurrency
 
     def is_cached(self, request):
         return False
@@ -293,10 +299,14 @@ class Engine:
 
     async def _through_slot(self, request):
         slot = self._slot_of(request)
+        slot.active.add(request)
         await slot.acquire()
+        slot.transferring.add(request)
         try:
             return await self._guard.download(self._client, request)
         finally:
+            slot.active.discard(request)
+            slot.transferring.discard(request)
             self.clock.call_later(0, slot.release)
 
 
