@@ -12,6 +12,10 @@ MAX_REST = 600.0
 """The longest between tries when no request is waiting for the result."""
 _FOR_MEDIA, _FOR_MEDIA_IF_SERVED = 7.0, 90.0
 """An item waits for its media. The second outlasts a limit's window of a minute."""
+_DELAYS_PER_FILE = 3.7
+"""What plain Scrapy spends on a file that keeps failing: three tries, with their jitter."""
+_FILES_AT_ONCE = 16
+"""Those whose tries take turns in plain Scrapy's downloader."""
 FIRST_PAUSE = 0.5
 _MIN_REST = 5.0
 _SERVER_IS_THERE = 5
@@ -35,10 +39,15 @@ def patience(
     return min(longest, for_one * max(at_stake, 1) ** 2)
 
 
-def media_patience(config: Config, *, has_served: bool = False, answers: bool = False) -> float:
-    """It grows with the user's own patience."""
-    seconds = _FOR_MEDIA_IF_SERVED if has_served else _FOR_MEDIA * _SERVER_IS_THERE**answers
-    return float(seconds * max(config.patience / Config.patience, 1))
+def media_patience(
+    config: Config, waiting: int, lost: int, *, has_served: bool = False, answers: bool = False
+) -> float:
+    """It grows with the user's own patience, and with each file that is `lost`. So an outage costs
+    files no faster than in plain Scrapy, and items keep coming.
+    """
+    least = _FOR_MEDIA_IF_SERVED if has_served else _FOR_MEDIA * _SERVER_IS_THERE**answers
+    in_scrapy = (min(waiting, _FILES_AT_ONCE) + lost) * _DELAYS_PER_FILE * config.download_delay
+    return float(max(least * max(config.patience / Config.patience, 1), in_scrapy))
 
 
 def doubled(first: float, times: int, longest: float) -> float:
@@ -53,7 +62,7 @@ class Outage:
         self._config = config
         self._excused = 0.0
         self.since = self._failed_at = since
-        self.failures = 0
+        self.failures = self.media_lost = 0
         self.error = Exception()
         self.retry_at = since
         self.gave_up = self.holds_media = self.is_dead_name = False
@@ -82,9 +91,9 @@ class Outage:
         if self.gave_up:
             self.rests_until = max(self.retry_at, now + rest_after(now - self.since))
 
-    @property
-    def has_outlasted_media(self) -> bool:
-        longest = media_patience(self._config, answers=isinstance(self.error, ServerError))
+    def has_outlasted_media(self, waiting: int) -> bool:
+        answers = isinstance(self.error, ServerError)
+        longest = media_patience(self._config, waiting, self.media_lost, answers=answers)
         return self._failed_at - self.since - self._excused > longest
 
     def end_as_dead_name(self, now: float) -> None:

@@ -115,8 +115,9 @@ class FileCache(Generic[T]):
             has_queued = bool(came_from) or self._scheduler.has_left_waiting(url)
             has_waited = has_waited or (has_queued and not is_others)
             outage.holds_media |= is_media(request)
-            is_late = is_media(request) and has_waited and outage.has_outlasted_media
+            is_late = is_media(request) and has_waited and self._is_late_for_media(outage)
             if (is_late or self._gives_up(outage, has_waited)) and not _awaits_other_route(entry):
+                outage.media_lost += is_late
                 raise self._unreachable(Queue(url, Awaits.FILE, origin.host), outage, request)
         if entry.waiters is None:
             self._start(origin, entry, request)
@@ -161,6 +162,9 @@ class FileCache(Generic[T]):
         if outage.is_dead_name:
             return True
         return has_waited or outage.retry_at - now > min(self._config.patience, MAX_PAUSE)
+
+    def _is_late_for_media(self, outage: Outage) -> bool:
+        return outage.holds_media and outage.has_outlasted_media(self._scheduler.in_place)
 
     def _unreachable(self, url: Queue, outage: Outage, request: Request) -> RobotsUnreachable:
         why = describe_error(outage.error)
@@ -218,7 +222,7 @@ class FileCache(Generic[T]):
                 if entry.value is not None or (outage.gave_up and not _has_other_route(entry)):
                     break
                 pause = outage.retry_at - self._clock.now()
-                if outage.failures == 1 or (outage.holds_media and outage.has_outlasted_media):
+                if outage.failures == 1 or self._is_late_for_media(outage):
                     _wake(entry, then={})  # to queue each request again, as `get` explains
             else:
                 entry.outage = entry.routes = None

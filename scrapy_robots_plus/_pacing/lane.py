@@ -25,7 +25,7 @@ from twisted.internet.defer import Deferred, succeed
 
 from .._answers.errors import Obstacle
 from .._answers.outage import doubled
-from .._requests.kinds import CONTROL, is_media
+from .._requests.kinds import CONTROL
 from .._requests.queue import Awaits, Queue
 from .._scrapy.engine import EngineAdapter
 from .._settings.config import Config
@@ -138,9 +138,9 @@ class Lane:
     def pacing(self, request: Request | None = None) -> list[Limit]:
         """The limits that a request needs a turn of. With none, that is the next request."""
         request = request or next(iter(self._direct.values()), None)
-        media, config = bool(request and is_media(request)), self._services.config
+        config, in_place = self._services.config, self._services.scheduler.in_place
         pacing = (limit for limit in self.limits if limit.is_pacing)
-        return [x for x in pacing if x.delay or not has_given_up(x, config, is_media=media)]
+        return [x for x in pacing if x.delay or not has_given_up(x, config, request, in_place)]
 
     def hold(self) -> tuple[float, str]:
         """The seconds left of a `Retry-After` or of a quota that is used up, and which it is."""

@@ -74,7 +74,7 @@ class Limit:
         """The name under which the log has said so."""
         self.earlier_rate = 0.0
         self.is_announced = False
-        self.controls_sent = self.troubles = 0
+        self.controls_sent = self.troubles = self.media_lost = 0
         self.refused: Refused | None = None
         self.apart: set[str] = set()
         """The parts that have a lane of their own, as far as this worker has heard."""

@@ -121,6 +121,8 @@ class Pacer:
                 other.sort_again()
         self._withdraw(request, lane.place.host)
         if self._config.enforce and (error := error or self._too_long(request, lane)):
+            for limit in lane.limits:
+                limit.media_lost += is_media(request)
             raise error
         wait = partial(lane.wait_in_place, request)
         raise MustWait(lane.name, lane.advance, wait, unless_cached=True)
@@ -366,7 +368,7 @@ class Pacer:
         """Why a request is given up or kept, if one of its limits is no longer waited for."""
         scheduler = self._scheduler
         for limit in lane.limits if CONTROL not in request.meta else ():
-            if not has_given_up(limit, self._config, is_media=is_media(request)):
+            if not has_given_up(limit, self._config, request, scheduler.in_place):
                 continue
             if self._verdicts.lets_through(request, limit, can_be_kept=scheduler.can_keep(request)):
                 continue
@@ -462,7 +464,7 @@ class Pacer:
         state = limit.state
         self._sharing.changed[limit] = None
         if state.phase is Phase.OPEN:
-            limit.tested = None
+            limit.tested, limit.media_lost = None, 0
             limit.refused_patterns.clear()
         announce(limit, self._reporter)
         self._scopes.follow(limit)

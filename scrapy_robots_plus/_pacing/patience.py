@@ -2,9 +2,12 @@
 
 import math
 
+from scrapy import Request
+
 from .._answers.outage import MAX_PAUSE, media_patience, patience
 from .._answers.refusals import has_not_connected
 from .._requests.keys import part_in
+from .._requests.kinds import is_media
 from .._settings.config import Config
 from .findings import Phase
 from .limit import Limit
@@ -51,11 +54,16 @@ def max_pause_of(limit: Limit, config: Config, at_stake: int, *, is_handled: boo
     return min(max(each, _MIN_PAUSE), MAX_PAUSE)
 
 
-def has_given_up(limit: Limit, config: Config, *, is_media: bool) -> bool:
+def has_given_up(limit: Limit, config: Config, request: Request | None, in_place: int) -> bool:
+    """`in_place` counts the direct downloads that wait."""
     state = limit.state
     if not state.is_closed:
         return False
     if state.phase is Phase.DOWN:
         return limit.now() < state.next_at
     closed_for = state.paused_at - state.patient_from - state.excused
-    return is_media and closed_for > media_patience(config, has_served=bool(state.served))
+    if not (request and is_media(request)):
+        return False
+    # If nothing has been served, they then get the tries that they would in plain Scrapy.
+    files = (in_place, limit.media_lost) if state.served else (0, 0)
+    return closed_for > media_patience(config, *files, has_served=bool(state.served))

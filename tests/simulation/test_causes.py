@@ -13,6 +13,7 @@ from scrapy import Request
 from ..support.crawls import STARTPROJECT
 from ..support.limiters import Banning, FixedWindow, InFlight
 from . import promises
+from .engine import PlainEngine
 from .sites import REFUSED, Site, Trouble
 from .world import World
 
@@ -398,9 +399,9 @@ def test_broken_media_get_no_more_tries_than_in_plain_scrapy():
     assert cdn.refusals <= 10 * 3 + 3
 
 
-def with_media(trouble, **settings):
+def with_media(trouble, count=40, **settings):
     site, images = Site("shop.test"), Site("images.test", troubles=[trouble])
-    pages = zip(site.numbered(40), images.numbered(40, "/image"), strict=True)
+    pages = zip(site.numbered(count), images.numbered(count, "/image"), strict=True)
     world = World(site, images, **settings)
     return world.ask(*(Request(url, meta={"media": [media]}) for url, media in pages))
 
@@ -414,6 +415,25 @@ def test_a_dead_media_host_does_not_hold_items_for_long(trouble, seconds):
     assert world.run().closed_at < seconds
     assert world.failed.total() == 40
     assert "JOBDIR" not in str(world.log)  # a job could not keep them
+
+
+@pytest.mark.parametrize(
+    "trouble",
+    [Trouble(REFUSED, 0, 12), Trouble(503, 0, 45), Trouble(503, 0, 150), Trouble(REFUSED, 6, 150)],
+)
+def test_an_outage_costs_no_more_media_than_in_plain_scrapy(trouble):
+    ours, plain = (with_media(trouble, 120, **STARTPROJECT) for _ in range(2))
+    assert ours.run().closed_at < 1.2 * plain.run(engine=PlainEngine).closed_at
+    assert len(ours.got) >= len(plain.got)
+
+
+@pytest.mark.parametrize("start", [0, 6])
+def test_items_keep_coming_while_their_media_host_is_dead(start):
+    world = with_media(Trouble(REFUSED, start), 120, **STARTPROJECT)
+    seen = []
+    world.clock.call_later(200, lambda: seen.append(world.failed.total()))
+    world.run()
+    assert 30 < seen[0] < 60
 
 
 @pytest.mark.parametrize(("seconds", "settings"), [(20, {}), (150, {"ROBOTS_PLUS_PATIENCE": 3600})])

@@ -249,7 +249,7 @@ def test_a_slow_file_gets_as_long_as_a_page_would():
     assert world.got == [site.url("/a")]
 
 
-def test_a_page_that_media_has_overtaken_survives_a_stop(tmp_path):
+def test_media_do_not_overtake_a_page_that_waits_only_for_its_download_slot(tmp_path):
     site, gallery, busy = (
         Site("a.test", delay=15),
         Site("b.test", latency=9),
@@ -262,10 +262,7 @@ def test_a_page_that_media_has_overtaken_survives_a_stop(tmp_path):
     world.ask(Request(site.url("/second"), meta=slot))
     world.ask(Request(gallery.url("/"), meta={"media": site.numbered(3, "/media")}))
     world.run(stop_after=27)
-    assert [hit.path for hit in site.page_hits] == ["/first", "/media/0"]
-    assert world.stored == [site.url("/second")]
-    world.run()
-    assert world.got[-1] == site.url("/second")
+    assert [hit.path for hit in site.page_hits] == ["/first", "/second"]
     promises.all_hold(world)
 
 
