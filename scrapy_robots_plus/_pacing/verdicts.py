@@ -7,6 +7,7 @@ host is shown to have been open at each of them.
 import math
 from collections import Counter
 from collections.abc import Callable
+from random import Random
 
 from scrapy import Request
 from twisted.internet.defer import Deferred
@@ -33,7 +34,7 @@ _SPREAD_SECONDS = 2.0
 """The least between a page's first refusal and its last try."""
 _JOINING_SECONDS = 6.0
 """The same while its host's neighbours are refused too. It takes a while to see a shared limit."""
-_PAST_BAN_SECONDS = 11.0
+_PAST_BAN_SECONDS = 10.5
 """The same where no control can tell a short ban from broken pages."""
 _MAX_WAIT_FOR_PAGE = 15.0
 """For another page to show that the host is open. Then a control does."""
@@ -110,7 +111,7 @@ class Verdicts:
             # While it is still CHECKING, the probe is to be another page.
             attempt.is_tested = limit.state.phase not in (Phase.OPEN, Phase.CHECKING)
         may_be_banned = self._may_be_banned(limit, refusal)
-        has_outlasted_ban = attempt.sent_at - strikes.own[0][0] >= 0.95 * _PAST_BAN_SECONDS
+        has_outlasted_ban = attempt.sent_at - strikes.own[0][0] >= 0.95 * _past_ban(request)
         if may_be_banned and has_outlasted_ban and not attempt.is_tested:
             # A page that went with it may yet be served, here or to another worker.
             await self._spread(limit.state, attempt.sent_at)
@@ -132,7 +133,7 @@ class Verdicts:
                 return strikes.tries < self._retries.tries(request, refusal.cause)
         standing = strikes.standing(state, kind)
         needed = self._tries_needed(request, state, refusal, standing)
-        spread = _PAST_BAN_SECONDS if may_be_banned else _SPREAD_SECONDS
+        spread = _past_ban(request) if may_be_banned else _SPREAD_SECONDS
         if len(standing) < needed:
             await self._time_next_try(request, attempt, state, standing, needed, spread)
             return True
@@ -299,6 +300,11 @@ class Verdicts:
         strikes = Strikes.of(request)
         has_tries = strikes.tries < self._retries.tries(request, status or limit.error)
         return _has_failed_alone(strikes, limit.state) or (has_tries and not can_be_kept)
+
+
+def _past_ban(request: Request) -> float:
+    """Out of their order. A limit may let only the first through, and that one may be broken."""
+    return _PAST_BAN_SECONDS + Random(request.url).random()
 
 
 def _spread_from(strikes: list[float], state: Controller, kind: str) -> float:

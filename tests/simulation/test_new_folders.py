@@ -20,11 +20,11 @@ def crawl(site, workers=1):
     return world
 
 
-def broken_below(count, paths):
+def broken_below(count, paths, status=500):
     def is_broken(path):
         return int(path.rpartition("/")[2]) < count
 
-    return Trouble(500, paths=paths, only=is_broken, is_behind_limiter=True)
+    return Trouble(status, paths=paths, only=is_broken, is_behind_limiter=True)
 
 
 def shop(limiter, status, *troubles):
@@ -39,6 +39,14 @@ def test_broken_first_pages_do_not_hide_its_limit(limiter, status, workers):
     site = shop(limiter, status, broken_below(8, "/api"))
     assert len(set(crawl(site, workers).got)) == 52
     assert max(hit.end for hit in site.served if hit.path.startswith("/page")) < 5
+
+
+@pytest.mark.parametrize("workers", [1, 3])
+@pytest.mark.parametrize("status", [429, 503])
+@pytest.mark.parametrize("limiter", LIMITERS.values(), ids=LIMITERS)
+def test_a_first_page_that_fails_with_its_limits_status_does_not_hide_it(limiter, status, workers):
+    site = shop(limiter, status, broken_below(1, "/api", status))
+    assert len(set(crawl(site, workers).got)) == 59
 
 
 @pytest.mark.parametrize("workers", [1, 3])
