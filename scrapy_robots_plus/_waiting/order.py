@@ -10,6 +10,10 @@ from .._scrapy.schedulers import SchedulerAdapter
 SortKey = tuple[int, int, int]
 """A lane (from the priority), a run and a serial number. The lowest goes first."""
 _END_OF_TIME = 2**63 - 1
+_CUT_SHORT_BY = [
+    f"CLOSESPIDER_{name}"
+    for name in ("ITEMCOUNT", "PAGECOUNT", "PAGECOUNT_NO_ITEM", "TIMEOUT", "TIMEOUT_NO_ITEM")
+]
 
 
 class Order:
@@ -31,8 +35,11 @@ class Order:
         self._is_lifo = (_is_lifo(queue), _is_lifo(start_queue))
         # A page that is first found by a long way loses its links. Scrapy's downloader softens last
         # in, first out, and only breadth first is sure to find all that it would.
-        if settings.getint("DEPTH_LIMIT"):
+        # But it reaches the deepest pages last, so a crawl that is cut short might get no item.
+        self._retry_adjust = 0
+        if settings.getint("DEPTH_LIMIT") and not any(map(settings.getfloat, _CUT_SHORT_BY)):
             self._is_lifo = (False, False)
+            self._retry_adjust = settings.getint("RETRY_PRIORITY_ADJUST")
         self._first_run = self._nanoseconds()
         self._run = _END_OF_TIME - self._first_run
         self._run_ended = False
@@ -54,7 +61,9 @@ class Order:
         is_first = is_start and self._serial <= self._concurrency
         is_start &= self._starts_apart and not is_first
         run = self._run if self._is_lifo[is_start] and not is_first else self._first_run
-        return -2 * request.priority + is_start, run, self._serial
+        is_first_retry = request.meta.get("retry_times") == 1  # the others still come last
+        priority = request.priority - self._retry_adjust * is_first_retry
+        return -2 * priority + is_start, run, self._serial
 
     def _nanoseconds(self) -> int:
         return int(self._wall() * 1e9)

@@ -2,6 +2,7 @@
 
 import time
 from email.utils import formatdate
+from functools import partial
 
 import pytest
 from scrapy import Request, signals
@@ -322,15 +323,35 @@ def test_order_and_requests_are_as_without_the_plugin(site, crawl, queues, on_di
     assert sorted(result.notes) == sorted(plain.notes)
 
 
-def test_a_delay_costs_no_page_within_the_depth_limit(site, crawl):
-    def page(path, *links):
-        return {"url": site.url(path), "meta": {"then": links}}
+def linking(site, path, *links):
+    return {"url": site.url(path), "meta": {"then": links}}
 
+
+def test_a_delay_costs_no_page_within_the_depth_limit(site, crawl):
+    page = partial(linking, site)
     site.delay(DELAY)
     shelf = page("/shelf", page("/book"))
     ways = page("/", page("/short", shelf), page("/long", page("/detour", shelf)))
     crawl([ways], DEPTH_LIMIT=3)
     assert "/book" in site.pages
+
+
+def test_one_failure_costs_no_page_within_the_depth_limit(site, crawl):
+    page = partial(linking, site)
+    site.delay(DELAY)
+    site.route("/short", Reply(503), Reply())
+    shelf = page("/shelf", page("/book"))
+    long_way = page("/long", page("/detour", page("/bridge", shelf)))
+    crawl([page("/", page("/short", shelf), long_way)], DEPTH_LIMIT=4)
+    assert "/book" in site.pages
+
+
+def test_a_crawl_that_is_cut_short_reaches_the_depth_limit(site, crawl):
+    page = partial(linking, site)
+    site.delay(DELAY)
+    shelves = [page(f"/shelf/{number}", page(f"/book/{number}")) for number in range(12)]
+    crawl([page("/", *shelves)], DEPTH_LIMIT=2, CLOSESPIDER_PAGECOUNT=6)
+    assert any(path.startswith("/book") for path in site.pages)
 
 
 def test_a_later_priority_overtakes_what_waited_for_robots_txt(site, crawl):
