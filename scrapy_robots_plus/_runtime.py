@@ -56,9 +56,9 @@ _WATCH_SECONDS = 0.25
 _SAMPLE_SECONDS, _SAMPLE_SHARE = 0.1, 0.005
 """How often the report notes who waits, unless that takes more than this share of the time."""
 _GRACE_SECONDS = 0.25
-"""For the last items' media downloads to get their robots.txt, once the spider is closing."""
+"""For the last items to ask for their media, once the spider is closing."""
 _FILE_SECONDS = 10.0
-"""The same, in a job that will be resumed."""
+"""For that media to get its robots.txt."""
 _MAX_FINISHING_SECONDS = 60.0
 """A service manager would soon kill the process, which is worse for the job than missing files."""
 
@@ -204,7 +204,6 @@ class Crawl:
             Retrying(pacing, pacer, cache),
             Inspection(pacing, admission, checker, reporter),
         )
-        self._will_resume = bool(backend and backend.outlives_run)
         self._is_summarized = False
         self._feeds_spider = feeds_when_idle(spider)
         have_it_ask_for_robots_txt(spider)
@@ -283,9 +282,7 @@ class Crawl:
         self._waits.stop()
 
     def _is_finishing_media(self, elapsed: float) -> bool:
-        """A later run takes an item's page for done, and would never ask for its media again."""
-        if not self._will_resume:
-            return False
+        """Or its item is exported without it, and a later run takes that item's page for done."""
         waiting = self._scheduler.in_place
         may_get_file = elapsed < _FILE_SECONDS and any(w.seconds <= 0 for w in self.checker.waits())
         if self._pacer.serve_only_direct() or (waiting and may_get_file):

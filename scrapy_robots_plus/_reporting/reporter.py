@@ -399,8 +399,8 @@ class Reporter:
     def finishing_direct_downloads(self, count: int, seconds: float) -> None:
         if self._log.is_first("finishing", ""):
             message = (
-                f"Finishing {requests(count)} of pipelines and callbacks before the stop, since a "
-                f"job cannot keep them. That takes {seconds:g} s at most"
+                f"Finishing {requests(count)} of pipelines and callbacks before the stop. "
+                f"That takes {seconds:g} s at most"
             )
             self._log.write(logging.INFO, message)
 

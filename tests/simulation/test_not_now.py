@@ -266,14 +266,14 @@ def test_media_do_not_overtake_a_page_that_waits_only_for_its_download_slot(tmp_
     promises.all_hold(world)
 
 
-@pytest.mark.parametrize(("has_jobdir", "files"), [(True, 6), (False, 2)])
-def test_a_job_that_stops_finishes_the_media_of_its_items(has_jobdir, files, tmp_path):
+@pytest.mark.parametrize("has_jobdir", [True, False])
+def test_a_crawl_that_stops_finishes_the_media_of_its_items(has_jobdir, tmp_path):
     site = Site("a.test", delay=2)
     world = World(site, jobdir=tmp_path if has_jobdir else None)
     world.ask(Request(site.url("/"), meta={"media": site.numbered(6, "/media")}), *site.numbered(9))
     world.run(stop_after=5)
-    assert [hit.path[:6] for hit in site.page_hits] == ["/", *["/media"] * files]
-    assert any("closed before 4 requests" in text for text in world.logged("WARNING")) != has_jobdir
+    assert [hit.path[:6] for hit in site.page_hits] == ["/", *["/media"] * 6]
+    assert not any("closed before" in text for text in world.logged("WARNING"))
     promises.delays_hold(world)
 
 
@@ -291,6 +291,7 @@ def test_a_job_that_stops_waits_for_the_file_of_its_media_and_for_a_minute_at_mo
     world.ask(Request(site.url("/"), meta={"media": media.numbered(100, "/media")}))
     assert world.run(stop_after=0.5).closed_at == pytest.approx(62, abs=2)
     assert len(media.served) == 20
+    assert any("closed before 80 requests" in text for text in world.logged("WARNING"))
 
 
 def test_one_hold_is_one_row_of_the_error():
