@@ -61,9 +61,9 @@ def has_given_up(limit: Limit, config: Config, request: Request | None, in_place
         return False
     if state.phase is Phase.DOWN:
         return limit.now() < state.next_at
-    closed_for = state.paused_at - state.patient_from - state.excused
     if not (request and is_media(request)):
         return False
+    closed_for = state.paused_at - state.patient_from - state.excused
     # If nothing has been served, they then get the tries that they would in plain Scrapy.
     files = (in_place, limit.media_lost) if state.served else (0, 0)
     return closed_for > media_patience(config, *files, has_served=bool(state.served))

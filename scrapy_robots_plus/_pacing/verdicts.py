@@ -111,7 +111,8 @@ class Verdicts:
             # While it is still CHECKING, the probe is to be another page.
             attempt.is_tested = limit.state.phase not in (Phase.OPEN, Phase.CHECKING)
         may_be_banned = self._may_be_banned(limit, refusal)
-        has_outlasted_ban = attempt.sent_at - strikes.own[0][0] >= 0.95 * _past_ban(request)
+        spread = _past_ban(request) if may_be_banned else _SPREAD_SECONDS
+        has_outlasted_ban = attempt.sent_at - strikes.own[0][0] >= 0.95 * spread
         if may_be_banned and has_outlasted_ban and not attempt.is_tested:
             # A page that went with it may yet be served, here or to another worker.
             await self._spread(limit.state, attempt.sent_at)
@@ -133,7 +134,6 @@ class Verdicts:
                 return strikes.tries < self._retries.tries(request, refusal.cause)
         standing = strikes.standing(state, kind)
         needed = self._tries_needed(request, state, refusal, standing)
-        spread = _past_ban(request) if may_be_banned else _SPREAD_SECONDS
         if len(standing) < needed:
             await self._time_next_try(request, attempt, state, standing, needed, spread)
             return True
